@@ -1,0 +1,67 @@
+"""What can go wrong, in the three classes that the exit codes tell apart."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+_FAULTS_SHOWN = 10
+
+
+class Fault(Struct, frozen=True):
+    """One thing wrong with an input, or worth a warning, and where it is."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+    field: str | None = None
+    code: str = "INVALID"
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return ": ".join(part for part in (place, self.field, self.message) if part)
+
+
+class KistoreError(Exception):
+    """The base of every error that kistore raises. `advice` says what to do next."""
+
+    def __init__(self, message: str, advice: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.advice = advice
+
+
+class CheckError(KistoreError):
+    """A check failed, such as a mirror's seal. Exit code 1."""
+
+
+class InputError(KistoreError):
+    """Bad usage or input; nothing was changed. Exit code 2."""
+
+    def __init__(self, message: str, advice: str | None = None, faults: Sequence[Fault] = ()) -> None:
+        super().__init__(message, advice)
+        self.faults = list(faults)
+
+    def details(self) -> list[str]:
+        """The first several faults, a line each."""
+        lines = [str(fault) for fault in self.faults[:_FAULTS_SHOWN]]
+        if len(self.faults) > _FAULTS_SHOWN:
+            lines.append(f"and {len(self.faults) - _FAULTS_SHOWN} more")
+        return lines
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.message, *self.details()])
+
+
+class NotFoundError(InputError):
+    """An ID or a ref names nothing."""
+
+
+class StoreError(KistoreError):
+    """The store or a remote cannot be used. Exit code 3."""
+
+
+class DamageError(StoreError):
+    """Stored bytes are missing or are not what their name says."""
+
+    def __init__(self, message: str, advice: str | None = "Run `kistore verify` to see what is affected.") -> None:
+        super().__init__(message, advice)

@@ -1,0 +1,102 @@
+"""RFC 8785 canonical JSON, at msgspec's speed.
+
+msgspec's sorted output is canonical but for two things. It spells some numbers differently, which `number`
+mends before encoding. And it sorts keys by code point, which differs from UTF-16 order only beyond the Basic
+Multilingual Plane; those rare documents go to `rfc8785`, the reference.
+"""
+
+import math
+import re
+from typing import Any
+
+import msgspec
+
+from kistore.model.digests import digest_of
+
+MAX_INTEGER = 2**53 - 1
+_FOUR_BYTE_CHARACTER = re.compile(rb"[\xf0-\xf4]")
+
+
+class _Awkward(float):
+    """A double that msgspec would misspell. Being a subclass sends it to the encoder's hook."""
+
+    __slots__ = ()
+
+
+def _reference(value: Any) -> bytes:
+    import rfc8785
+
+    return rfc8785.dumps(value)
+
+
+def _spell(value: object) -> msgspec.Raw:
+    if isinstance(value, _Awkward):
+        return msgspec.Raw(_reference(float(value)))
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+#: Canonical only for Structs whose fields are declared in order and whose numbers came from `number`,
+#: and only where `beyond_bmp` is false of the result.
+ENCODER = msgspec.json.Encoder(order="deterministic", enc_hook=_spell)
+
+
+def number(value: float) -> float:
+    """The value that `ENCODER` spells canonically: 2 for 2.0, 0 for -0.0, and so on."""
+    if type(value) is int:
+        return value if -MAX_INTEGER <= value <= MAX_INTEGER else _Awkward(_as_double(value))
+    if value.is_integer():
+        return int(value) if -MAX_INTEGER <= value <= MAX_INTEGER else _Awkward(value)
+    if 1e-5 <= abs(value) <= MAX_INTEGER:
+        return value
+    if not math.isfinite(value):
+        raise ValueError(f"{value} is not a finite number")
+    return _Awkward(value)
+
+
+def _as_double(value: int) -> float:
+    if abs(value) >= 2**1024 - 2**970:
+        raise ValueError("the integer is too large for a double")
+    double = float(value)
+    if int(double) != value and _reference(double) != str(value).encode():
+        raise ValueError(f"{value} is not exactly a double; the nearest is {_reference(double).decode()}")
+    return double
+
+
+def beyond_bmp(data: bytes) -> bool:
+    """Whether UTF-8 text has a character that takes two UTF-16 units."""
+    return not data.isascii() and _FOUR_BYTE_CHARACTER.search(data) is not None
+
+
+def utf16(text: str) -> bytes:
+    """The sort key that RFC 8785 and KernelIndex order text by."""
+    return text.encode("utf-16-be")
+
+
+def dumps(value: Any) -> bytes:
+    """The canonical form of any JSON value or Struct. Raises ValueError for one that has none."""
+    plain = _plain(value)
+    data = ENCODER.encode(plain)
+    return _reference(plain) if beyond_bmp(data) else data
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str | bool) or value is None:
+        return value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, int | float):
+        return number(value)
+    return _plain(msgspec.to_builtins(value, enc_hook=_unmark))
+
+
+def _unmark(value: object) -> float:
+    if isinstance(value, _Awkward):
+        return float(value)
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+def digest(value: Any) -> str:
+    """KernelIndex's `H`: the digest of a value's canonical form."""
+    return digest_of(dumps(value))

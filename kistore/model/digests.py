@@ -1,0 +1,31 @@
+"""Digests: `sha256:<hex>` in documents and the API, 32 raw bytes in packs and the index."""
+
+import re
+from hashlib import sha256
+
+PREFIX = "sha256:"
+PATTERN = r"^sha256:[0-9a-f]{64}\Z"
+_SHORTENED = r"(?:sha256:)?([0-9a-f]{6,64})(?:…|\.\.\.)?"
+
+
+def digest_of(data: bytes) -> str:
+    return PREFIX + sha256(data).hexdigest()
+
+
+def to_raw(digest: str) -> bytes:
+    return bytes.fromhex(digest[7:])
+
+
+def from_raw(raw: bytes) -> str:
+    return PREFIX + raw.hex()
+
+
+def short(digest: str) -> str:
+    """Twelve digits, which every command takes as an ID."""
+    return digest.removeprefix(PREFIX)[:12]
+
+
+def hex_prefix(text: str) -> str | None:
+    """The digits of a digest as someone might type or paste it, whole or shortened."""
+    match = re.fullmatch(_SHORTENED, text.strip().lower())
+    return match[1] if match else None

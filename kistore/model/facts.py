@@ -1,0 +1,110 @@
+"""What the index records of an object: a pure function of its type and bytes.
+
+Facts are plain tuples, in the index's column order. They cross process boundaries, are inserted, and are
+compared by `verify`, a million at a time.
+"""
+
+import functools
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from kistore.model import comparison, history, manifest
+from kistore.model.digests import to_raw
+from kistore.model.kinds.implementation import ImplementationRevision
+from kistore.model.kinds.run import BenchmarkRun
+from kistore.model.kinds.serving import ServingConfiguration, ServingRun
+from kistore.model.kinds.workload import WorkloadCase, WorkloadSuite
+from kistore.model.problems import Problem
+
+NATIVE, RAW = 1, 2  # a run's flags
+
+# group, status, value, unit, low, high, flags, observed at, external id
+RunFacts = tuple[bytes, str, float | None, str | None, int | None, int | None, int, str, str]
+# digest, type, name, upstream id
+EntryFacts = tuple[bytes, str, str, str]
+# kind (the type, for all but manifests), direct link, part, and by kind:
+#   a run's (RunFacts, basis); a listing's [EntryFacts]; a commit's (parents, listings); an attestation's subjects.
+# The part is what the object adds to the runs that link to it: its `key_part`, or for an implementation
+# "source" if it names any.
+Facts = tuple[str, bytes, str, Any]
+
+#: The type of each kind that is not a manifest's.
+NOT_MANIFESTS = {start + kind: kind for kind in history.TYPES if kind != "manifest" for start in ("", "invalid ")}
+BLOB: Facts = ("blob", b"", "", None)
+
+
+def invalid(kind: str) -> Facts:
+    """Bytes that are not what their type says are held, and count for nothing."""
+    return f"invalid {kind}", b"", "", None
+
+
+def type_of(kind: str) -> str:
+    """The type of an object of this kind."""
+    return NOT_MANIFESTS.get(kind, "manifest")
+
+
+def of_manifest(kind: str, spec: Any, data: bytes) -> Facts:
+    model = type(spec)
+    if model is BenchmarkRun:
+        return kind, to_raw(spec.implementation_digest), "", _of_run(spec, _names_raw_evidence(spec))
+    if model is WorkloadCase or model is WorkloadSuite:
+        return kind, to_raw(spec.operation_spec_digest), comparison.key_part(kind, spec, data), None
+    if model is ImplementationRevision:
+        named = spec.source is not UNSET or spec.project_revision.repository is not UNSET
+        return kind, to_raw(spec.operation.spec_digest), "source" if named else "", None
+    if model is ServingRun:
+        return kind, to_raw(spec.configuration_digest), "", _of_run(spec, False)
+    if model is ServingConfiguration:
+        return kind, to_raw(spec.stack_digest), "", None
+    return kind, b"", comparison.key_part(kind, spec, data), None
+
+
+def _names_raw_evidence(run: BenchmarkRun) -> bool:
+    if run.timing is not UNSET and run.timing.raw_samples is not UNSET:
+        return True
+    return run.evidence is not UNSET and (run.evidence.raw_samples is not UNSET or run.evidence.logs is not UNSET)
+
+
+def _of_run(run: BenchmarkRun | ServingRun, has_raw: bool) -> tuple[RunFacts, bytes]:
+    measured = comparison.primary(run)
+    group, basis = _group(comparison.basis(run, measured))
+    native = run.source_native
+    flags, external = (0, "") if native is UNSET else (NATIVE, native.external_id or "")
+    flags |= RAW if has_raw else 0
+    if measured is None:
+        return (group, run.status, None, None, None, None, flags, run.observed_at, external), basis
+    low, high = measured.interval or (None, None)
+    return (group, run.status, measured.value, measured.unit, low, high, flags, run.observed_at, external), basis
+
+
+@functools.lru_cache(maxsize=4096)
+def _group(basis: comparison.Basis) -> tuple[bytes, bytes]:
+    encoded = msgspec.json.encode(basis)
+    return sha256(encoded).digest()[:20], encoded
+
+
+def of_entry(entry: history.Entry) -> EntryFacts:
+    upstream = "" if entry.annotations is UNSET else entry.annotations.upstream_id or ""
+    return to_raw(entry.digest), entry.type, entry.name or "", upstream
+
+
+def describe(kind: str, data: bytes) -> tuple[Facts, tuple[Problem, ...]]:
+    """An object's facts, and what in it only a later schema knows. `kind` is its type. Raises `Invalid`."""
+    if kind == "manifest":
+        if (spec := manifest.prove_stored(data)) is not None:
+            return of_manifest(type(spec).__name__, spec, data), ()
+        parsed = manifest.from_stored(data)
+        return of_manifest(parsed.kind, parsed.spec, data), parsed.unknown
+    if kind == "listing":
+        return (kind, b"", "", [of_entry(entry) for entry in history.read_listing(data)]), ()
+    if kind == "commit":
+        commit = history.read_commit(data)
+        return (kind, b"", "", (b"".join(map(to_raw, commit.parents)), b"".join(map(to_raw, commit.listings)))), ()
+    if kind == "blob":
+        return BLOB, ()
+    from kistore.model import attestations
+
+    return (kind, b"", "", sorted(set(map(to_raw, attestations.subjects(kind, data))))), ()

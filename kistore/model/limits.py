@@ -1,0 +1,22 @@
+"""Every bound on what is read. `docs/inputs.md` and `objects_spec/README.md` state them."""
+
+KIB = 1 << 10
+MIB = 1 << 20
+
+# Of the format: a store that passes these cannot be read.
+OBJECT_BYTES = 16 * MIB  # any object but a blob, and any frame once decompressed
+FRAME_OBJECTS = 4096
+LISTING_ENTRIES = 4096
+FOOTER_BYTES = 256 * MIB
+STATE_BYTES = 16 * MIB
+
+# Of input.
+MANIFEST_BYTES = 4 * MIB  # the canonical form, and again its entry
+NESTING = 64
+LINE_BYTES = 16 * MIB
+DOCUMENT_BYTES = 128 * MIB  # a file that is not JSON Lines, and so is read whole
+YAML_BYTES = 8 * MIB
+YAML_ALIASED_NODES = 200_000  # how much aliases may add to a file; 100 characters count as a node
+EXPANSION_RATIO = 200  # compressed input may grow this many times,
+EXPANSION_FLOOR = 256 * MIB  # or to this size if that is more
+FAULTS = 100  # reading stops here unless invalid input is being skipped

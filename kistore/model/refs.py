@@ -1,0 +1,31 @@
+"""Ref names. Each is a safe relative path on every operating system."""
+
+import re
+from collections.abc import Iterable
+
+from kistore.errors import InputError
+
+DEFAULT = "main"
+REMOTES = "remotes/"  # `remotes/origin/main` is what `main` was when last seen on the remote `origin`
+_PART = re.compile(r"[A-Za-z0-9_](?:[A-Za-z0-9_.+-]*[A-Za-z0-9_+-])?")
+_DEVICES = {"con", "prn", "aux", "nul", *(f"{port}{digit}" for port in ("com", "lpt") for digit in range(10))}
+
+
+def is_valid(name: str) -> bool:
+    parts = name.split("/")
+    return len(name) <= 200 and all(
+        _PART.fullmatch(part) and part.split(".")[0].lower() not in _DEVICES for part in parts
+    )
+
+
+def check_name(name: str, existing: Iterable[str] = ()) -> None:
+    """Refuses a name that is unsafe, or that a file system blind to case would take for another."""
+    if not is_valid(name):
+        raise InputError(
+            f"{name!r} is not a valid ref name",
+            "Use up to 200 letters, digits and _ . + -, in parts joined by /. A part cannot start with . + or -, "
+            "end with a dot, or be a Windows device name.",
+        )
+    for other in existing:
+        if other != name and other.lower() == name.lower():
+            raise InputError(f"ref {name} differs from ref {other} only in case", "Pick another name.")
