@@ -1,0 +1,110 @@
+"""Every change that a store or mirror makes to its files goes through here, so that tests can fail each one."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from kistore.errors import StoreError
+
+TEMPORARY = ".tmp-"
+BINARY = getattr(os, "O_BINARY", 0)
+
+
+class NewFile:
+    """A file that appears whole and durable under its name, or not at all. Use it in a `with`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / f"{TEMPORARY}{os.urandom(8).hex()}"
+        self._fd: int | None = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, 0o666)
+
+    def write(self, data: bytes) -> None:
+        assert self._fd is not None
+        view = memoryview(data)
+        while view:
+            view = view[os.write(self._fd, view) :]
+
+    def publish(self, name: str, *, durable: bool = True) -> Path:
+        assert self._fd is not None
+        if durable:
+            os.fsync(self._fd)
+        self._close()
+        target = self.path.with_name(name)
+        os.replace(self.path, target)
+        if durable:
+            sync_folder(target.parent)
+        return target
+
+    def discard(self) -> None:
+        """Does nothing once published."""
+        with contextlib.suppress(OSError):
+            self._close()
+        remove(self.path)
+
+    def _close(self) -> None:
+        fd, self._fd = self._fd, None
+        if fd is not None:
+            os.close(fd)
+
+    def __enter__(self) -> "NewFile":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+
+def write_file(path: Path, data: bytes, *, durable: bool = True) -> None:
+    with NewFile(path.parent) as new:
+        new.write(data)
+        new.publish(path.name, durable=durable)
+
+
+def move(source: Path, target: Path) -> None:
+    """Durably, for a file or folder whose contents are already synced."""
+    os.replace(source, target)
+    sync_folder(target.parent)
+
+
+def make_folder(path: Path) -> None:
+    if not path.is_dir():
+        make_folder(path.parent)
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(path)
+        sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    if os.name == "nt":  # Windows cannot open a folder, and journals a rename itself.
+        return
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def remove(path: Path) -> None:
+    """For what nothing needs any more, so a failure is left for `gc` to tidy."""
+    with contextlib.suppress(OSError):
+        os.unlink(path)
+
+
+@contextlib.contextmanager
+def explained(place: Path) -> Iterator[None]:
+    """Turns the system's refusals into errors that say what to do."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StoreError(
+                f"the disk is full at {place}: {error.strerror}", "Free some space and try again."
+            ) from error
+        if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+            raise StoreError(
+                f"{place} is read-only, or not yours to use: {error.strerror}",
+                "Check its permissions, or clone it to a place that you can write.",
+            ) from error
+        raise StoreError(
+            f"cannot use {place}: {error.strerror or error}", "Check the disk, then run `kistore verify`."
+        ) from error

@@ -1,0 +1,284 @@
+"""A store's folder: finding it, making it, and opening it to read or to write."""
+
+import contextlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kistore.errors import DamageError, InputError, StoreError
+from kistore.model import limits
+from kistore.model.reporter import Reporter
+from kistore.storage import disk, index, state
+from kistore.storage.pack_file import PackFile, close_packs, open_packs
+from kistore.storage.snapshot import Snapshot
+from kistore.storage.state import State
+
+if TYPE_CHECKING:
+    from kistore.storage.transaction import Transaction
+
+FOLDER = ".kistore"
+REPAIR = "Run `kistore verify --repair` to restore it."
+_COPIES_KEPT = 8
+
+
+def root_in(path: Path) -> Path:
+    """Where the store at `path` is, or would be: `path` may be the store's own folder, or the one above it."""
+    path = path.absolute()
+    if (path / FOLDER).is_dir():
+        return path / FOLDER
+    return path if path.name == FOLDER or (path / state.FILE).is_file() or _has_packs(path) else path / FOLDER
+
+
+def nearest(start: Path) -> Path | None:
+    start = start.absolute()
+    return next((folder / FOLDER for folder in (start, *start.parents) if (folder / FOLDER).is_dir()), None)
+
+
+def _has_packs(root: Path) -> bool:
+    return any((root / "packs").glob("*.pack"))
+
+
+class Repository:
+    def __init__(
+        self,
+        root: Path,
+        reporter: Reporter | None = None,
+        *,
+        create: bool = False,
+        index_path: Path | None = None,
+        assumed: State | None = None,
+    ) -> None:
+        """With `create`, the first write makes the store if it is not there.
+
+        `assumed` stands in for a lost store.json, which the next transaction then writes.
+        """
+        self._index_path, self.assumed = index_path, assumed
+        self.root, self.local, self.reporter = root, root / "local", reporter or Reporter()
+        self._create = create
+
+    def exists(self) -> bool:
+        """True also of a store that has lost its store.json, which is never taken for no store."""
+        return os.path.lexists(self.root / state.FILE) or _has_packs(self.root) or bool(self.copies())
+
+    def require(self) -> None:
+        if not self.exists():
+            place = self.root.parent if self.root.name == FOLDER else self.root
+            raise StoreError(f"there is no store at {place}", "Make one with `kistore init`, or name one with --store.")
+
+    def create(self) -> bool:
+        """False if there is a store already. The caller holds the lock."""
+        if self.exists():
+            return False
+        disk.make_folder(self.root / "packs")
+        disk.sync_folder(self.root.parent)
+        disk.write_file(self.root / state.FILE, state.encode(State()))
+        return True
+
+    # store.json
+
+    def read_state(self) -> tuple[State, str]:
+        """The state, and its fingerprint."""
+        if self.assumed:
+            return self.assumed, state.fingerprint(state.encode(self.assumed))
+        path = self.root / state.FILE
+        with disk.explained(self.root):
+            try:
+                with open(path, "rb") as file:
+                    data = file.read(min(os.fstat(file.fileno()).st_size, limits.STATE_BYTES) + 1)
+            except (FileNotFoundError, NotADirectoryError):
+                self.require()
+                raise DamageError(f"{path} is missing", REPAIR) from None
+        return state.decode(data, str(path), REPAIR), state.fingerprint(data)
+
+    def write_state(self, data: bytes, generation: int) -> None:
+        """The commit point. The caller holds the lock."""
+        disk.write_file(self.root / state.FILE, data)
+        with contextlib.suppress(OSError):  # A copy is a convenience, and its checksum shows if it is torn.
+            (self.local / "history").mkdir(exist_ok=True)
+            disk.write_file(self.local / "history" / f"{generation:012}.json", data, durable=False)
+            for old in self.copies()[_COPIES_KEPT:]:
+                disk.remove(old)
+
+    def copies(self) -> list[Path]:
+        """Recent copies of store.json, the newest first."""
+        return sorted((self.local / "history").glob("[0-9]*.json"), reverse=True)
+
+    def open_packs(self) -> tuple[State, str, dict[str, PackFile]]:
+        """The state, its fingerprint and its packs. If one was just folded away, a later state's."""
+        current, fingerprint = self.read_state()
+        while True:
+            with disk.explained(self.root):
+                packs = open_packs(self.root, current.packs)
+            if not any(pack.missing for pack in packs.values()) or (later := self.read_state())[1] == fingerprint:
+                return current, fingerprint, packs
+            close_packs(packs)
+            current, fingerprint = later
+
+    # The index
+
+    @property
+    def index_path(self) -> Path:
+        """In the user's cache folder if the store is read-only, or is a mirror and so has no `local`."""
+        if self._index_path:
+            return self._index_path
+        path = self.local / "index.sqlite"
+        if self.root.name == FOLDER:
+            with contextlib.suppress(OSError):
+                self.local.mkdir(exist_ok=True)
+        if os.access(self.local, os.W_OK) and (not path.exists() or os.access(path, os.W_OK)):
+            return path
+        import platformdirs
+
+        cache = platformdirs.user_cache_path("kistore")
+        with disk.explained(cache):
+            cache.mkdir(parents=True, exist_ok=True)
+        return cache / f"{state.fingerprint(os.fsencode(self.root.resolve()))[:32]}.sqlite"
+
+    @contextlib.contextmanager
+    def snapshot(self, *, writing: bool = False, quiet: bool = False) -> Iterator[Snapshot]:
+        """Takes no lock. Unless `quiet`, says so if the store is known to be damaged."""
+        self.require()
+        path = self.index_path
+        with index.explained(path):
+            snapshot = self._open(path, writing)
+            try:
+                if not quiet and (damaged := snapshot.damaged_packs()):
+                    self.reporter.note(
+                        f"{damaged[0]} is damaged or missing, so answers may be short. Run `kistore verify`."
+                    )
+                yield snapshot
+            finally:
+                snapshot.db.close()
+                close_packs(snapshot.packs)
+
+    @contextlib.contextmanager
+    def fresh_snapshot(self) -> Iterator[Snapshot]:
+        """Through an index built for the occasion, from the packs alone. It costs as much as reading them all."""
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix="kistore-") as folder:
+            fresh = Repository(self.root, self.reporter, index_path=Path(folder) / "index.sqlite")
+            with fresh.snapshot(quiet=True) as snapshot:
+                yield snapshot
+
+    def _open(self, path: Path, writing: bool) -> Snapshot:
+        started, told, rebuilt = time.monotonic(), False, False
+        while True:
+            with contextlib.ExitStack() as undo:
+                try:
+                    if snapshot := self._try_open(path, writing, undo):
+                        undo.pop_all()
+                        return snapshot
+                except sqlite3.Error as error:
+                    if index.is_corrupt(error) and not rebuilt:
+                        undo.close()
+                        index.delete(path)
+                        rebuilt = True
+                    elif not index.is_busy(error):
+                        raise
+                    elif not told and time.monotonic() - started > 2:
+                        self.reporter.note("Waiting for another process to bring the index up to date.")
+                        told = True
+                    time.sleep(0.002)
+
+    def _try_open(self, path: Path, writing: bool, undo: contextlib.ExitStack) -> Snapshot | None:
+        """None if the index was behind. Whoever finds it so catches it up, unless another is doing that."""
+        current, fingerprint, packs = self.open_packs()
+        undo.callback(close_packs, packs)
+        db = index.connect(path)
+        undo.callback(db.close)
+        if writing:
+            index.begin_writing(db)
+        else:
+            db.execute("BEGIN")
+        if _describes(db, fingerprint, packs):
+            return Snapshot(db, current, packs)
+        db.rollback()
+        index.begin_writing(db)
+        if self.read_state()[1] == fingerprint and not _describes(db, fingerprint, packs):
+            from kistore.storage.indexing import catch_up
+            from kistore.storage.workers import collector_paused
+
+            with collector_paused():
+                catch_up(db, current, fingerprint, packs, self.reporter)
+            db.commit()
+        return None
+
+    # Writing
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
+        """One writer at a time. The system frees the lock when its holder dies."""
+        import filelock
+
+        with disk.explained(self.root):
+            if self.exists():
+                with contextlib.suppress(DamageError):
+                    self.read_state()  # An unknown format is refused before anything is written.
+            disk.make_folder(self.local)
+            lock = filelock.FileLock(self.local / "lock")
+            try:
+                lock.acquire(timeout=0.5, poll_interval=0.005)
+            except filelock.Timeout:
+                self.reporter.note(f"Waiting for another kistore to finish writing to {self.root}.")
+                lock.acquire(poll_interval=0.01)
+            try:
+                yield
+            finally:
+                lock.release()
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator["Transaction"]:
+        """All that the block does is kept when it ends, or none of it if it raises or calls `abandon`."""
+        from kistore.storage.folding import fold_if_due
+
+        if not self._create:
+            self.require()
+        with self.lock():
+            created = self._create and self.create()
+            try:
+                with self.transaction() as transaction:
+                    yield transaction
+            except InputError:
+                self._unmake(created)
+                raise
+            if transaction.abandoned:
+                self._unmake(created)
+                return
+            if created:
+                self.reporter.note(f"Created a store in {self.root}.")
+            fold_if_due(self, transaction.state)
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator["Transaction"]:
+        """For a caller that holds the lock."""
+        from kistore.storage.transaction import Transaction
+        from kistore.storage.workers import collector_paused
+
+        with self.snapshot(writing=True, quiet=True) as snapshot, collector_paused():
+            transaction = Transaction(self, snapshot)
+            try:
+                yield transaction
+                transaction.commit()
+            finally:
+                transaction.close()
+
+    def _unmake(self, created: bool) -> None:
+        """A refused first write leaves no store behind."""
+        if created:
+            index.delete(self.index_path)
+            for file in (self.root / state.FILE, self.local / "lock"):
+                disk.remove(file)
+            for folder in (self.root / "packs", self.local, self.root):
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
+
+
+def _describes(db: sqlite3.Connection, fingerprint: str, packs: dict[str, PackFile]) -> bool:
+    if index.covers(db) != fingerprint:
+        return False
+    damaged = db.execute("SELECT name, damaged FROM packs WHERE damaged IS NOT NULL")
+    return all(name in packs and packs[name].stamp == stamp for name, stamp in damaged)

@@ -1,0 +1,187 @@
+"""One consistent sight of a store: a store.json, the packs that it names, and the index that describes them."""
+
+import bisect
+import sqlite3
+from collections import OrderedDict
+from collections.abc import Iterator
+from hashlib import sha256
+
+import zstandard
+
+from kistore.errors import DamageError, NotFoundError
+from kistore.model import facts, history, manifest
+from kistore.model.digests import from_raw, to_raw
+from kistore.model.history import Commit, Entry
+from kistore.model.manifest import Manifest
+from kistore.model.problems import Invalid
+from kistore.storage.pack_file import PackFile
+from kistore.storage.pack_format import Frame, check_frame, inflate
+from kistore.storage.rows import SHIFT
+from kistore.storage.state import State
+
+_CACHED_BYTES = 32 << 20
+
+
+class Snapshot:
+    """Objects by digest, whichever sets hold them. The index only says where to look: all that is read is hashed."""
+
+    def __init__(self, db: sqlite3.Connection, state: State, packs: dict[str, PackFile]) -> None:
+        self.db, self.state, self.packs = db, state, packs
+        self._decompressor = zstandard.ZstdDecompressor()
+        self._cache: OrderedDict[int, bytes] = OrderedDict()
+        self._cached_bytes = 0
+        self._sound: dict[int, bool] = {}
+        self.note_packs()
+
+    def note_packs(self) -> None:
+        """Call when the index has gained a pack."""
+        self._spans: list[tuple[int, str]] = self.db.execute(
+            "SELECT first, name FROM packs WHERE frames ORDER BY first"
+        ).fetchall()
+
+    def damaged_packs(self) -> list[str]:
+        """Those known to be damaged, without reading them."""
+        marked = {name for (name,) in self.db.execute("SELECT name FROM packs WHERE damaged IS NOT NULL")}
+        return [pack.label for name, pack in self.packs.items() if name in marked or pack.outward_fault()]
+
+    def kinds(self, digest: str) -> list[str]:
+        """What the store holds these bytes as: a manifest's kind, another type, or `invalid <type>`."""
+        return [
+            kind for (kind,) in self.db.execute("SELECT DISTINCT kind FROM objects WHERE digest = ?", (to_raw(digest),))
+        ]
+
+    def has(self, digest: str, kind: str) -> bool:
+        """`kind` is a type."""
+        return any(facts.type_of(each) == kind for each in self.kinds(digest))
+
+    def read(self, digest: str) -> bytes:
+        """A whole object. Use `stream` for a blob."""
+        return b"".join(self.stream(digest))
+
+    def stream(self, digest: str) -> Iterator[bytes]:
+        """An object in pieces, from any sound copy. A long blob is hashed before its first piece is given."""
+        raw = to_raw(digest)
+        copies = self.db.execute(
+            "SELECT id, start, length, kind FROM objects WHERE digest = ? ORDER BY id DESC", (raw,)
+        ).fetchall()
+        if not copies:
+            if self.damaged_packs():
+                raise DamageError(f"{digest} cannot be read: a pack is damaged")
+            raise NotFoundError(f"the store does not hold {digest}")
+        for at, start, length, kind in copies:
+            try:
+                if kind == "blob" and len(frames := self._frames_of(at)) > 1:
+                    hasher = sha256()
+                    for piece in self._pieces(frames):
+                        hasher.update(piece)
+                    if hasher.digest() == raw:
+                        return self._pieces(frames)
+                elif sha256(data := self._content(at >> SHIFT)[start : start + length]).digest() == raw:
+                    return iter((data,))
+                cause = "its bytes do not have that digest"
+            except DamageError as error:
+                cause = error.message
+        raise DamageError(f"{digest} cannot be read from {self.pack_of(at >> SHIFT).label}: {cause}")
+
+    def size(self, digest: str) -> int:
+        found = self.db.execute("SELECT id, length FROM objects WHERE digest = ?", (to_raw(digest),)).fetchone()
+        if found is None:
+            raise NotFoundError(f"the store does not hold {digest}")
+        return int(found[1]) + sum(self._frame(at).raw_size for at in self._frames_of(found[0])[1:])
+
+    def manifest(self, digest: str) -> Manifest:
+        try:
+            return manifest.from_stored(self.read(digest))
+        except Invalid as error:
+            raise DamageError(f"manifest {digest} is invalid: {error}") from None
+
+    def commit(self, digest: str) -> Commit:
+        try:
+            return history.read_commit(self.read(digest))
+        except Invalid as error:
+            raise DamageError(f"commit {digest} is invalid: {error}") from None
+        except NotFoundError:
+            raise DamageError(f"commit {digest} is missing from the store") from None
+
+    def listing(self, digest: str) -> list[Entry]:
+        try:
+            return history.read_listing(self.read(digest))
+        except Invalid as error:
+            raise DamageError(f"listing {digest} is invalid: {error}") from None
+        except NotFoundError:
+            raise DamageError(f"listing {digest} is missing from the store") from None
+
+    def entry_count(self, listing: str) -> int:
+        query = f"""SELECT count(*) FROM (SELECT min(id) AS first FROM objects WHERE digest = ? AND kind = 'listing')
+        CROSS JOIN entries ON id >= first << {SHIFT} AND id < (first + 1) << {SHIFT}"""
+        return int(self.db.execute(query, (to_raw(listing),)).fetchone()[0])
+
+    def listing_digest(self, at: int) -> str:
+        return from_raw(self.db.execute("SELECT digest FROM objects WHERE id = ?", (at,)).fetchone()[0])
+
+    def is_sound(self, at: int) -> bool:
+        """Whether the frames of the object with this id still match their sums. Each is read once."""
+        first = at >> SHIFT
+        if first not in self._sound:
+            try:
+                for each in self._frames_of(at):
+                    frame = self._frame(each)
+                    check_frame(frame, self.pack_of(each).stored(frame))
+                self._sound[first] = True
+            except DamageError:
+                self._sound[first] = False
+        return self._sound[first]
+
+    def objects_in(self, pack: str) -> list[tuple[int, str, str]]:
+        """The id, digest and kind of each object that the index places in a pack."""
+        query = f"""SELECT id, digest, kind FROM packs CROSS JOIN objects
+        ON id >= first << {SHIFT} AND id < (first + frames) << {SHIFT} WHERE name = ?"""
+        return [(at, from_raw(digest), kind) for at, digest, kind in self.db.execute(query, (pack,))]
+
+    def packs_with(self, digest: str, kind: str) -> set[str]:
+        """The packs that hold an object as this type."""
+        rows = self.db.execute("SELECT id, kind FROM objects WHERE digest = ?", (to_raw(digest),)).fetchall()
+        return {self.pack_of(at >> SHIFT).name for at, found in rows if facts.type_of(found) == kind}
+
+    def pack_of(self, frame: int) -> PackFile:
+        at = bisect.bisect(self._spans, frame, key=lambda span: span[0]) - 1
+        if at < 0 or self._spans[at][1] not in self.packs:
+            raise DamageError("the index names a pack that store.json does not", _REBUILD)
+        return self.packs[self._spans[at][1]]
+
+    def _frames_of(self, at: int) -> range:
+        """The frame where an object starts, and any that carry it on."""
+        first = at >> SHIFT
+        query = "SELECT coalesce((SELECT id FROM frames WHERE id > ?1 AND count LIMIT 1), max(id) + 1) FROM frames"
+        following = self.db.execute(query, (first,)).fetchone()[0]
+        carried = self.db.execute("SELECT count(*) FROM frames WHERE id > ? AND id < ?", (first, following)).fetchone()[
+            0
+        ]
+        return range(first, first + 1 + carried)
+
+    def _frame(self, at: int) -> Frame:
+        row = self.db.execute("SELECT * FROM frames WHERE id = ?", (at,)).fetchone()
+        if row is None:
+            raise DamageError("the index has lost a frame", _REBUILD)
+        return Frame(*row[1:])
+
+    def _pieces(self, frames: range) -> Iterator[bytes]:
+        for at in frames:
+            frame = self._frame(at)
+            stored = self.pack_of(at).stored(frame)
+            check_frame(frame, stored)
+            yield inflate(frame, stored, self._decompressor)
+
+    def _content(self, at: int) -> bytes:
+        if at in self._cache:
+            self._cache.move_to_end(at)
+            return self._cache[at]
+        frame = self._frame(at)
+        content = self._cache[at] = inflate(frame, self.pack_of(at).stored(frame), self._decompressor)
+        self._cached_bytes += len(content)
+        while self._cached_bytes > _CACHED_BYTES:
+            self._cached_bytes -= len(self._cache.popitem(last=False)[1])
+        return content
+
+
+_REBUILD = "Run `kistore verify --repair` to build the index again."

@@ -1,0 +1,91 @@
+"""store.json: the live packs and the refs. Replacing it is the only commit point."""
+
+from typing import Annotated, Any
+
+import msgspec
+from blake3 import blake3
+from msgspec import Meta, Struct
+
+from kistore.errors import DamageError, StoreError
+from kistore.model import canonical, limits, refs
+from kistore.model.fields import Digest, Natural
+
+FORMAT = 1
+FILE = "store.json"
+PackName = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+
+
+class LivePack(Struct, frozen=True):
+    name: PackName
+    size: Natural
+
+
+class RetiredPack(Struct, frozen=True):
+    """A mirror's pack that was folded away, and is kept a while for readers who began before."""
+
+    name: PackName
+    since: Natural  # seconds from the Unix epoch
+
+
+class Ref(Struct, frozen=True, omit_defaults=True):
+    commit: Digest
+    seal: dict[str, Any] | None = None  # a DSSE envelope
+
+
+class State(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    generation: Natural = 0
+    packs: list[LivePack] = []
+    refs: dict[str, Ref] = {}
+    retired: list[RetiredPack] = []
+
+    def successor(self, **changes: Any) -> "State":
+        return msgspec.structs.replace(self, generation=self.generation + 1, **changes)
+
+
+def pack_path(name: str) -> str:
+    return f"packs/{name}.pack"
+
+
+def fingerprint(data: bytes) -> str:
+    return blake3(data).hexdigest()
+
+
+def encode(state: State) -> bytes:
+    fields = msgspec.to_builtins(state)
+    return canonical.dumps({**fields, "checksum": fingerprint(canonical.dumps(fields))}) + b"\n"
+
+
+def decode(data: bytes, place: str, advice: str | None = None) -> State:
+    """`place` names the file in an error, and `advice` says what to do if it is damaged."""
+
+    def damaged(reason: object) -> DamageError:
+        return DamageError(f"{place} is damaged, or is not a kistore's: {reason}", advice)
+
+    if len(data) > limits.STATE_BYTES:
+        raise damaged(f"it is larger than {limits.STATE_BYTES >> 20} MiB")
+    try:
+        fields = msgspec.json.decode(data, type=dict[str, Any])
+    except (ValueError, RecursionError) as error:
+        raise damaged(error) from None
+    if type(fields.get("format")) is not int:
+        raise damaged("it states no format version")
+    if fields["format"] != FORMAT:
+        raise StoreError(
+            f"{place} has format version {fields['format']}, and this kistore knows only version {FORMAT}",
+            "Upgrade kistore.",
+        )
+    try:
+        state = msgspec.convert(fields, State)
+        stated = fields.pop("checksum", None)
+        actual = fingerprint(canonical.dumps(fields))
+    except (ValueError, RecursionError) as error:
+        raise damaged(error) from None
+    for name in state.refs:
+        if not refs.is_valid(name):
+            raise damaged(f"{name[:220]!r} is not a valid ref name")
+    if len({pack.name for pack in state.packs}) < len(state.packs):
+        raise damaged("it names a pack twice")
+    if stated != actual:
+        raise damaged("its checksum does not match")
+    return state

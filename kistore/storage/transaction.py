@@ -1,0 +1,161 @@
+"""One change to a store. New packs and index rows gather here, and count from when store.json is replaced."""
+
+import sqlite3
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+from kistore.errors import DamageError
+from kistore.model import facts, refs
+from kistore.model.digests import from_raw
+from kistore.model.facts import Facts
+from kistore.model.problems import Invalid
+from kistore.storage import disk, state
+from kistore.storage.indexing import Indexer
+from kistore.storage.pack_file import PackFile
+from kistore.storage.pack_format import Frame
+from kistore.storage.pack_writer import Member, PackWriter
+from kistore.storage.rows import Rows
+from kistore.storage.scanning import Flaw
+from kistore.storage.snapshot import Snapshot
+from kistore.storage.state import LivePack, Ref
+
+if TYPE_CHECKING:
+    from kistore.storage.repository import Repository
+
+_ROWS_HELD = 2000
+
+
+class Transaction:
+    def __init__(self, repository: "Repository", snapshot: Snapshot) -> None:
+        #: Reads the store as it was, and also what this has added once `flush` has been called.
+        self.snapshot = snapshot
+        self.state = snapshot.state
+        self.refs = dict(snapshot.state.refs)
+        self.abandoned = False
+        self.repository = repository
+        self._indexer = Indexer(snapshot.db, repository.reporter)
+        self._rows = Rows()
+        self._added: list[LivePack] = []
+        self._retired: list[str] = []
+        self._may_be_live = False
+        disk.make_folder(repository.root / "packs")
+        self._writer = PackWriter(repository.root / "packs", self._index_frame, self._index_pack)
+        #: `(type, raw digest, bytes, facts)`, for a caller that has them all and knows that the object is new.
+        self.write = self._writer.add
+
+    @property
+    def began_empty(self) -> bool:
+        """True until the first `flush` in a store with no objects, where nothing is worth looking up."""
+        return self._indexer.bulk
+
+    def put(self, kind: str, data: bytes, known: Facts | None = None) -> str:
+        """Writes an object of type `kind`, whether or not the store has it. It is in no set until a commit lists it."""
+        digest = sha256(data).digest()
+        try:
+            self.write(kind, digest, data, known or facts.describe(kind, data)[0])
+        except Invalid:
+            self.write(kind, digest, data, facts.invalid(kind))
+        return from_raw(digest)
+
+    def put_stream(self, digest: bytes, chunks: Iterable[bytes]) -> None:
+        """Writes a blob. Raises ValueError unless it has this raw digest, and then nothing can be kept."""
+        self._writer.add_stream(digest, chunks, facts.BLOB)
+
+    def adopt(self, packs: list[LivePack]) -> list[Flaw]:
+        """Takes in packs that are already durable under `packs/`, and removes them if the change is not kept.
+
+        Every object is hashed and checked. Raises DamageError for any that is not what its name says, and
+        returns the flaws of those that are but are invalid.
+        """
+        self._added += packs
+        self._finish_packs()
+        flaws = []
+
+        def judge(pack: PackFile, flaw: Flaw) -> None:
+            if flaw.lost_frame is not None:
+                raise DamageError(f"{pack.label}: {flaw.message}", None)
+            flaws.append(flaw)
+
+        self._indexer.add_packs([self._open(pack) for pack in packs], judge)
+        return flaws
+
+    def retire(self, names: list[str], *, losing_objects: bool = False) -> None:
+        """Drops packs from the store. The caller has written again whatever must be kept."""
+        self.flush()
+        for name in names:
+            self._indexer.drop_pack(name)
+        self._retired += names
+        if losing_objects:
+            self._indexer.forget_keys()
+            self._indexer.forget_lineages()
+
+    def flush(self) -> None:
+        """Makes all that was added readable through `snapshot`. It ends the open pack, so call it sparingly."""
+        self._finish_packs()
+        self._indexer.settle()
+        self.snapshot.note_packs()
+
+    def head(self, name: str) -> str | None:
+        return self.refs[name].commit if name in self.refs else None
+
+    def set_ref(self, name: str, commit: str, seal: dict[str, Any] | None = None) -> None:
+        """A seal is of one commit, so a ref that moves loses it."""
+        refs.check_name(name, self.refs)
+        if seal is not None or self.head(name) != commit:
+            self.refs[name] = Ref(commit, seal)
+
+    def abandon(self) -> None:
+        self.abandoned = True
+
+    def commit(self) -> None:
+        """Called by `Repository`, when the block ends."""
+        if self.abandoned:
+            return
+        self._finish_packs()
+        if not (self._added or self._retired or self.refs != self.state.refs or self.repository.assumed):
+            # The state may be from a write whose last fsync failed, and the caller is about to rely on it.
+            disk.sync_folder(self.repository.root)
+            return
+        packs = [pack for pack in self.state.packs + self._added if pack.name not in self._retired]
+        following = self.state.successor(packs=packs, refs=self.refs)
+        data = state.encode(following)
+        self._indexer.cover(following, state.fingerprint(data))
+        self._may_be_live = True
+        self.repository.write_state(data, following.generation)
+        self.state = following
+        try:
+            self.snapshot.db.commit()
+        except sqlite3.Error as error:
+            self.repository.reporter.note(f"The change is stored, but the index is behind ({error}). It will catch up.")
+        for name in self._retired:
+            self.snapshot.packs[name].close()
+            disk.remove(self.snapshot.packs[name].path)
+
+    def close(self) -> None:
+        if not self._may_be_live:
+            self._writer.discard()
+            for pack in self._added:
+                disk.remove(self.repository.root / state.pack_path(pack.name))
+
+    def _finish_packs(self) -> None:
+        self._writer.finish()
+        self._insert_rows()
+
+    def _index_frame(self, frame: Frame, members: list[Member]) -> None:
+        self._rows.add_frame(self._indexer.add_frames([frame]), members)
+        if len(self._rows.objects) + len(self._rows.entries) >= _ROWS_HELD:
+            self._insert_rows()
+
+    def _insert_rows(self) -> None:
+        self._indexer.add_rows(self._rows)
+        self._rows = Rows()
+
+    def _index_pack(self, pack: LivePack) -> None:
+        self._added.append(pack)
+        self._indexer.end_pack(pack.name)
+        self._open(pack)
+
+    def _open(self, pack: LivePack) -> PackFile:
+        opened = self.snapshot.packs[pack.name] = PackFile(self.repository.root, pack, hold=False)
+        return opened

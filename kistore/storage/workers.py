@@ -1,0 +1,192 @@
+"""Runs jobs on every core, in order, a bounded number at a time.
+
+`multiprocessing` does not fit. Its forked workers keep the writer's lock and outlive a killed parent, and its
+spawned ones run the caller's main module again. These hold nothing but two pipes, and end when those close.
+"""
+
+import gc
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any, TypeVar
+
+from kistore.errors import StoreError
+
+_MOST = 8  # past this the parent, which takes every result, is the limit
+_PIPE_BYTES = 1 << 20
+T = TypeVar("T")
+
+#: A module-level function, and its arguments.
+Job = tuple[Callable[..., T], tuple[Any, ...]]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Bulk work makes millions of tuples and no cycles, and the cycle collector would take most of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+class Pool:
+    """With `size` 0, runs each job in this process. Use it in a `with`."""
+
+    def __init__(self, size: int) -> None:
+        self._workers: list[_Worker] = []
+        with suppress(OSError):  # Where no more processes can be had, fewer will do.
+            for _ in range(size):
+                self._workers.append(_Worker())
+
+    @classmethod
+    def for_bytes(cls, work: int) -> "Pool":
+        """Sized for this many bytes of JSON. Workers pay only on large inputs, the more so without `fork`."""
+        each = (2 << 20) if _can_fork() else (16 << 20)
+        size = min(cores(), _MOST, work // each)
+        return cls(size if size > 1 else 0)
+
+    def run(self, jobs: Iterable[Job[T]]) -> Iterator[T]:
+        if not self._workers:
+            yield from (function(*arguments) for function, arguments in jobs)
+            return
+        idle, busy = deque(self._workers), deque[_Worker]()
+        for job in jobs:
+            if idle:
+                busy.append(idle.popleft())
+                busy[-1].send(job)
+                continue
+            # A worker has one job at a time, so neither side can block on a full pipe while the other does.
+            busy.rotate(-1)
+            reply = busy[-1].receive()
+            busy[-1].send(job)
+            yield _result(reply)
+        while busy:
+            yield _result(busy.popleft().receive())
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+
+def _can_fork() -> bool:
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def _result(reply: bytes) -> Any:
+    succeeded, value = pickle.loads(reply)
+    if not succeeded:
+        raise value
+    return value
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    pipe.write(len(data).to_bytes(8))
+    pipe.write(data)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> bytes | None:
+    size = int.from_bytes(pipe.read(8))
+    data = pipe.read(size)
+    return data if size and len(data) == size else None
+
+
+def serve(jobs: IO[bytes], replies: IO[bytes]) -> None:
+    """A worker's whole life."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    gc.disable()
+    with suppress(BrokenPipeError):
+        while (message := _receive(jobs)) is not None:
+            function, arguments = pickle.loads(message)
+            try:
+                reply = True, function(*arguments)
+            except Exception as error:
+                reply = False, error
+            _send(replies, reply)
+
+
+class _Worker:
+    _jobs: IO[bytes]
+    _replies: IO[bytes]
+    _end: Callable[[], None]
+
+    def __init__(self) -> None:
+        if _can_fork():
+            self._fork()
+        else:
+            self._spawn()
+
+    def _fork(self) -> None:
+        import fcntl
+
+        (job_in, job_out), (reply_in, reply_out) = os.pipe(), os.pipe()
+        with suppress(OSError):
+            fcntl.fcntl(job_out, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            fcntl.fcntl(reply_out, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        pid = os.fork()
+        if pid == 0:
+            try:
+                low, high = sorted((job_in, reply_out))
+                for start, stop in ((0, low), (low + 1, high), (high + 1, os.sysconf("SC_OPEN_MAX"))):
+                    os.closerange(start, stop)
+                serve(os.fdopen(job_in, "rb"), os.fdopen(reply_out, "wb"))
+            finally:
+                os._exit(0)
+        os.close(job_in)
+        os.close(reply_out)
+        self._jobs, self._replies = os.fdopen(job_out, "wb"), os.fdopen(reply_in, "rb")
+
+        def end() -> None:
+            with suppress(ProcessLookupError, ChildProcessError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+        self._end = end
+
+    def _spawn(self) -> None:
+        import subprocess
+
+        program = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as w; "
+        program += "w.serve(sys.stdin.buffer, sys.stdout.buffer)"
+        process = subprocess.Popen(
+            [sys.executable, "-c", program, *sys.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        assert process.stdin and process.stdout
+        self._jobs, self._replies = process.stdin, process.stdout
+
+        def end() -> None:
+            process.kill()
+            process.wait()
+
+        self._end = end
+
+    def send(self, job: Job[Any]) -> None:
+        with suppress(BrokenPipeError):  # `receive` reports it
+            _send(self._jobs, job)
+
+    def receive(self) -> bytes:
+        if (reply := _receive(self._replies)) is None:
+            raise StoreError("a worker process ended unexpectedly", "Check that memory is not short, and try again.")
+        return reply
+
+    def stop(self) -> None:
+        self._end()
+        for pipe in (self._jobs, self._replies):
+            with suppress(OSError):
+                pipe.close()
