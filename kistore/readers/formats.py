@@ -1,0 +1,52 @@
+"""Which reader a file is for, judged by its content."""
+
+import json
+from collections.abc import Iterator
+
+from kistore.errors import InputError
+from kistore.model import strict_json
+from kistore.readers import catalog, json_documents, yaml_documents
+from kistore.readers.events import Reader
+from kistore.readers.inputs import Input, Unreadable
+
+#: KernelIndex's own formats. Many small files of these share one batch.
+NATIVE: tuple[Reader, ...] = (catalog, yaml_documents, json_documents)
+_ALIASES = {"jsonl": "json", "manifest": "json", "bundle": "json", "page": "json", "yml": "yaml"}
+
+
+def readers() -> Iterator[Reader]:
+    """In the order tried. The others are imported only if none of ours fits."""
+    yield from NATIVE
+    from kistore.readers import envelope, harnesses
+
+    yield envelope
+    yield from harnesses.READERS
+
+
+def named(name: str) -> Reader:
+    for reader in readers():
+        if _ALIASES.get(name, name) == reader.FORMAT:
+            return reader
+    raise InputError(f"unknown format {name!r}", f"The formats are {', '.join(each.FORMAT for each in readers())}.")
+
+
+def detect(file: Input) -> Reader | None:
+    """None for a file that is plainly not evidence. One cut off too early to tell raises `Unreadable`."""
+    if is_binary(file):
+        return None
+    for reader in readers():
+        if reader.recognises(file):
+            return reader
+    if file.is_short and file.head.lstrip().startswith((b"{", b"[")):
+        try:
+            json.loads(file.head.decode(errors="replace"))
+        except json.JSONDecodeError as error:
+            if strict_json.cut_off(error):
+                raise Unreadable(strict_json.syntax_message(error), error.lineno) from None
+        except (ValueError, RecursionError):
+            pass
+    return None
+
+
+def is_binary(file: Input) -> bool:
+    return b"\0" in file.head[:1024]

@@ -1,0 +1,184 @@
+"""An input file as text, however it was saved: compressed or not, in UTF-8, UTF-16 or UTF-32."""
+
+import codecs
+import functools
+import hashlib
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from kistore.errors import Fault
+from kistore.model import limits
+from kistore.model.digests import PREFIX
+from kistore.model.history import Source
+
+HEAD_BYTES = limits.MIB
+CONFLICT = "it has merge-conflict markers; resolve the conflict first"
+CONFLICT_MARKER = r"(?m)^(?:<{7}|>{7})(?: |\r?$)"
+_CHUNK = 256 * limits.KIB
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class Unreadable(Exception):
+    """No more of a file can be read."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message, line)
+        self.message, self.line = message, line
+
+
+class Input:
+    def __init__(self, path: Path, label: str, *, piped: bool = False) -> None:
+        """`path` is a regular file. With `piped` it is a copy of a stream, and so has no neighbours."""
+        self.path, self.label, self.piped = path, label, piped
+        self.name = "stdin" if piped else path.name.encode(errors="replace").decode()
+
+    def fault(self, message: str, line: int | None = None, field: str | None = None, code: str = "INVALID") -> Fault:
+        return Fault(message, self.label, line, field, code)
+
+    def source(self, format: str, reader_version: int) -> Source:
+        return Source(name=self.name, format=format, digest=self.digest, reader_version=reader_version)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of the bytes on disk."""
+        with open(self.path, "rb") as file:
+            return PREFIX + hashlib.file_digest(file, "sha256").hexdigest()
+
+    @functools.cached_property
+    def head(self) -> bytes:
+        """The start of the text as UTF-8: all of it, unless that is more than `HEAD_BYTES`."""
+        head = b""
+        for chunk in self.chunks():
+            head += chunk
+            if len(head) > HEAD_BYTES:
+                break
+        return head
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.head) <= HEAD_BYTES
+
+    def text(self, limit: int = limits.DOCUMENT_BYTES) -> str:
+        """All of it, with plain newlines. Bytes that are not UTF-8 become lone surrogates, for `check_unicode`."""
+        data = self.head
+        if not self.is_short:
+            size = 0
+            for chunk in self.chunks():  # Measured first, so that refusing takes no memory.
+                if (size := size + len(chunk)) > limit:
+                    raise Unreadable(f"it is larger than the limit of {limit >> 20} MiB; JSON Lines may be any length")
+            data = b"".join(self.chunks())
+        text = data.decode(errors="surrogateescape")
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := re.search(CONFLICT_MARKER, text)):
+            raise Unreadable(CONFLICT, text.count("\n", 0, marker.start()) + 1)
+        return text
+
+    def line_blocks(self) -> Iterator[tuple[int, bytes]]:
+        """Whole lines, some hundreds of kilobytes at a time, each block with the number of its first line."""
+        number, waiting, size = 1, list[bytes](), 0
+        for chunk in self.chunks():
+            if size + (chunk.find(b"\n") if b"\n" in chunk else len(chunk)) > limits.LINE_BYTES:
+                raise Unreadable(f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB", number)
+            lines, newline, rest = chunk.rpartition(b"\n")
+            if newline:
+                block = b"".join([*waiting, lines])
+                yield number, block
+                number, waiting, size = number + block.count(b"\n") + 1, [], 0
+            waiting.append(rest)
+            size += len(rest)
+        if size:
+            yield number, b"".join(waiting)
+
+    def chunks(self) -> Iterator[bytes]:
+        with open(self.path, "rb") as file:
+            yield from _as_utf8(_expanded(file))
+
+
+def check_unicode(text: str, first_line: int) -> None:
+    if not text.isascii() and (stray := re.search("[\udc80-\udcff]", text)):
+        message = f"it is not UTF-8: byte {ord(stray[0]) - 0xDC00:#04x} is from another encoding; save it as UTF-8"
+        raise Unreadable(message, first_line + text.count("\n", 0, stray.start()))
+
+
+def _expanded(file: BinaryIO) -> Iterator[bytes]:
+    magic = file.read(4)
+    most = max(limits.EXPANSION_FLOOR, file.seek(0, 2) * limits.EXPANSION_RATIO)
+    file.seek(0)
+    if magic.startswith(b"\x1f\x8b"):
+        chunks = _gunzipped(file)
+    elif magic == b"\x28\xb5\x2f\xfd" or (magic[1:] == b"\x2a\x4d\x18" and magic[0] >> 4 == 5):
+        chunks = _unzstd(file)
+    else:
+        chunks = iter(functools.partial(file.read, _CHUNK), b"")
+    size = 0
+    for chunk in chunks:
+        if (size := size + len(chunk)) > most:
+            raise Unreadable(
+                f"it expands past the limit of {most >> 20:,} MiB for a file of its size; decompress it first"
+            )
+        yield chunk
+
+
+def _gunzipped(file: BinaryIO) -> Iterator[bytes]:
+    import gzip
+    import zlib
+
+    try:
+        with gzip.GzipFile(fileobj=file) as stream:
+            yield from iter(functools.partial(stream.read, _CHUNK), b"")
+    except EOFError:
+        raise Unreadable("truncated: the gzip data is cut off") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise Unreadable(f"the gzip data is damaged: {error}") from None
+
+
+def _unzstd(file: BinaryIO) -> Iterator[bytes]:
+    """The library's own stream takes a cut-off file for a short one, so this follows the frames itself."""
+    import zstandard
+
+    decompressor, frame, ready = zstandard.ZstdDecompressor(), None, bytearray()
+    try:
+        while piece := file.read(512):  # which cannot expand to more than 16 MiB
+            while piece:
+                frame = frame or decompressor.decompressobj()
+                ready += frame.decompress(piece)
+                piece, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+            while len(ready) >= _CHUNK:
+                yield bytes(ready[:_CHUNK])
+                del ready[:_CHUNK]
+    except zstandard.ZstdError as error:
+        raise Unreadable(f"the zstd data is damaged: {error}") from None
+    if frame:
+        raise Unreadable("truncated: the zstd data is cut off")
+    yield bytes(ready)
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    first = next(chunks, b"")
+    encoding = next((name for bom, name in _BOMS if first.startswith(bom)), None) or _unmarked_utf16(first[:64])
+    if encoding is None:
+        yield first.removeprefix(codecs.BOM_UTF8)
+        yield from chunks
+        return
+    try:
+        for text in codecs.iterdecode(itertools.chain([first], chunks), encoding):
+            yield text.encode()
+    except UnicodeError as error:
+        cut = "truncated: " if "truncated" in str(error) or "end of data" in str(error) else ""
+        raise Unreadable(f"{cut}it starts as {encoding.upper()} and is not valid in it") from None
+
+
+def _unmarked_utf16(start: bytes) -> str | None:
+    for zeros, letters, name in ((start[1::2], start[::2], "utf-16-le"), (start[::2], start[1::2], "utf-16-be")):
+        if len(zeros) >= 2 and zeros.count(0) >= 0.8 * len(zeros) and 0 not in letters:
+            return name
+    return None

@@ -1,0 +1,37 @@
+"""Keeps private keys out of a store, which is made to be shared and cannot forget."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+MESSAGE = "it holds a private key, and those never enter a store"
+# The armour with some of a key after it, so that code which only names the armour may be stored. The gaps
+# allow for headers, for a key inside a JSON string, and for UTF-16 once its zeros are gone.
+_KEY = re.compile(
+    rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----.{0,200}?[A-Za-z0-9+/]{40}"
+    rb"|PuTTY-User-Key-File-[0-9]: |openssh-key-v1[\x00-\x10]",
+    re.S,
+)
+_OVERLAP = 1024
+
+
+def has_private_key(data: bytes) -> bool:
+    if b"P\0R\0I\0V\0A\0T\0E\0" in data:
+        data = data.replace(b"\0", b"")
+    return (
+        any(word in data for word in (b"PRIVATE KEY", b"PuTTY-User", b"openssh-key-v1"))
+        and _KEY.search(data) is not None
+    )
+
+
+class PrivateKeyFound(Exception):
+    pass
+
+
+def screened(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same chunks. Raises `PrivateKeyFound`."""
+    tail = b""
+    for chunk in chunks:
+        if has_private_key(tail + chunk):
+            raise PrivateKeyFound
+        tail = chunk[-_OVERLAP:]
+        yield chunk

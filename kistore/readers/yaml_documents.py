@@ -1,0 +1,40 @@
+"""Manifests, bundles and submissions as YAML."""
+
+import re
+from collections.abc import Iterator
+
+from kistore.errors import Fault
+from kistore.model import limits
+from kistore.model.kinds import KINDS
+from kistore.model.problems import Problem
+from kistore.readers import documents
+from kistore.readers.events import Event, Options
+from kistore.readers.inputs import Input
+
+FORMAT = "yaml"
+_FIELD = (
+    rb"""(?:apiVersion'?[ \t]*:[ \t]+["']?kernelindex|kind'?[ \t]*:[ \t]+["']?(?:%b)\b)""" % "|".join(KINDS).encode()
+)
+_IN_BLOCK = rb"(?:^|\r)[ \t-]{0,200}'?" + _FIELD
+_IN_FLOW = rb"[{,] {0,8}'?" + _FIELD
+_QUOTED_BLOCK = rb"""\A[^{]*?^[ \t-]{0,200}"apiVersion"[ \t]*:[ \t]+["']?kernelindex"""
+
+
+def recognises(file: Input) -> bool:
+    head = file.head
+    if re.search(_FIELD, head) is None:
+        return b"{" not in head[:4096] and b"}" not in head and re.search(_QUOTED_BLOCK, head, re.M) is not None
+    return bool(re.search(_IN_BLOCK, head, re.M) or (b'"apiVersion"' not in head and re.search(_IN_FLOW, head)))
+
+
+def read(file: Input, options: Options) -> Iterator[Event]:
+    from kistore.readers import yaml_core
+
+    text = file.text(limits.YAML_BYTES)
+    yield file.source(FORMAT, 1)
+    for document in yaml_core.documents(text):
+
+        def locate(problem: Problem, document: yaml_core.Document = document) -> Fault:
+            return file.fault(problem.message, document.line(problem.path), problem.field or None)
+
+        yield from documents.events(document.value, locate)
