@@ -1,0 +1,3 @@
+from kistore.cli import main
+
+main()

@@ -1,0 +1,97 @@
+"""The command line: parse, call `Store`, render. Only this package reads the environment."""
+
+import gc
+import importlib
+import io
+import os
+import sys
+from typing import Any, NoReturn
+
+import click
+
+import kistore
+from kistore.cli import options, output
+
+_COMMANDS = os.path.join(os.path.dirname(__file__), "commands")
+
+
+class _Commands(click.Group):
+    """Each module of `commands` is the command of its name, and is imported only when it is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(name[:-3] for name in os.listdir(_COMMANDS) if name.endswith(".py") and name[0] != "_")
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"kistore.cli.commands.{cmd_name}").command
+        return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing:
+            from kistore.model.checking import suggestion
+
+            ctx.fail(f"No such command {args[0]!r}{suggestion(args[0], self.list_commands(ctx)) or '.'}")
+        return super().resolve_command(ctx, args)
+
+
+@click.group("kistore", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(kistore.__version__, message="%(prog)s %(version)s")
+@options.for_the_group
+def root() -> None:
+    """A content-addressed store for benchmark evidence.
+
+    \b
+    Example:
+      kistore add results/ && kistore verify && kistore ls
+
+    Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 the store or remote cannot be used.
+    """
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Every way that a command can end, as its exit code."""
+    try:
+        code = root.main(arguments, "kistore", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        output.usage_error(error)
+        return 2
+    except (click.Abort, KeyboardInterrupt):
+        return 130
+    except output.PipeClosed:
+        return 0
+    except BrokenPipeError:
+        output.silence()
+        return 0
+    except Exception as error:
+        if os.environ.get("KISTORE_DEBUG"):
+            raise
+        return _report(error)
+    finally:
+        output.end_progress()
+    return code if isinstance(code, int) else 0
+
+
+def _report(error: Exception) -> int:
+    from kistore.errors import CheckError, InputError, KistoreError
+
+    if isinstance(error, KistoreError):
+        output.error(error.message, error.details() if isinstance(error, InputError) else [], error.advice)
+        return 1 if isinstance(error, CheckError) else 2 if isinstance(error, InputError) else 3
+    if isinstance(error, OSError):
+        output.error(": ".join(str(part) for part in (error.filename, error.strerror or error) if part), [], None)
+    else:
+        advice = "Run `kistore verify`. If the store is sound this is a bug, and KISTORE_DEBUG=1 shows where."
+        output.error(f"unexpected {type(error).__name__}: {error}", [], advice)
+    return 3
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # Imports alone would otherwise set off a dozen collections.
+    code = run()
+    gc.freeze()  # and exiting one more, over all that was loaded
+    sys.exit(code)

@@ -1,0 +1,31 @@
+"""`kistore add`."""
+
+from typing import Any
+
+import click
+
+from kistore.cli import inputs, options, output
+from kistore.render import outcomes
+
+
+@click.command("add")
+@inputs.paths
+@click.option("-m", "--message", help="The commit's message.")
+@click.option("--dry-run", is_flag=True, help="Say what would be added, and change nothing.")
+@inputs.skip_invalid
+@inputs.reader_options
+@options.for_a_set
+def command(paths: tuple[str, ...], dry_run: bool, **flags: Any) -> None:
+    """Store evidence from files, folders or standard input (-).
+
+    It reads manifests as JSON, JSON Lines or YAML, run bundles, saved run pages, submissions and catalog
+    exports, plain, gzip or zstd. The format is found from the content. One add is one commit, all or nothing.
+
+    \b
+    Example:
+      kistore add results/ -m "Nightly runs"
+    """
+    result = options.store(or_here=True).add(inputs.given(paths), ref=options.ref(), dry_run=dry_run, **flags)
+    if not options.setting("json"):
+        output.lines(outcomes.warnings(result), err=True)
+    output.result(result, lambda added: outcomes.added(added, dry_run))

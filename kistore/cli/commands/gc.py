@@ -1,0 +1,20 @@
+"""`kistore gc`."""
+
+import click
+
+from kistore.cli import options, output
+from kistore.render import outcomes
+
+
+@click.command("gc")
+@click.argument("remote", required=False)
+@click.option("--prune", is_flag=True, help="Also drop the objects that no ref reaches.")
+@options.for_a_store
+def command(remote: str | None, prune: bool) -> None:
+    """Fold the packs of the store, or of a mirror.
+
+    \b
+    Example:
+      kistore gc --prune
+    """
+    output.result(options.store(or_here=remote is not None).gc(remote, prune=prune), outcomes.collected)

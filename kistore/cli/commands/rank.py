@@ -1,0 +1,22 @@
+"""`kistore rank`."""
+
+import click
+
+from kistore.cli import options, output
+from kistore.render import listings
+
+
+@click.command("rank")
+@click.argument("id", metavar="KEY|RUN")
+@click.option("--metric", metavar="METRIC[:STATISTIC]", help="What to rank on, where a serving group has several.")
+@options.min_evidence
+@options.for_a_set
+def command(id: str, metric: str | None, min_evidence: str | None) -> None:
+    """Show a comparison group in order, and who is excluded.
+
+    \b
+    Example:
+      kistore rank f3a7f4419529 --min-evidence verified
+    """
+    group = options.store().rank(id, ref=options.ref(), metric=metric, min_evidence=min_evidence)
+    output.rows(group.runs, lambda _: listings.ranking(group))

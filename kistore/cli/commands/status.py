@@ -1,0 +1,18 @@
+"""`kistore status`."""
+
+import click
+
+from kistore.cli import options, output
+from kistore.render import outcomes
+
+
+@click.command("status")
+@options.for_a_set
+def command() -> None:
+    """Show the refs, counts, incomplete runs and size.
+
+    \b
+    Example:
+      kistore status --ref nightly
+    """
+    output.result(options.store().status(ref=options.ref()), outcomes.status)

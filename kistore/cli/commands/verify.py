@@ -1,0 +1,27 @@
+"""`kistore verify`."""
+
+from typing import Any
+
+import click
+
+from kistore.cli import options, output
+from kistore.render import outcomes
+
+
+@click.command("verify")
+@click.option("--quick", is_flag=True, help="Check only the packs' BLAKE3 sums.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too, such as incomplete runs.")
+@click.option(
+    "--repair", is_flag=True, help="First mend store.json, the index and damaged packs, where that can be done."
+)
+@click.option("--from", "from_remote", metavar="REMOTE", help="With --repair, take sound copies from this mirror.")
+@options.for_a_set
+def command(**flags: Any) -> None:
+    """Check every byte, object, link and ref of the store.
+
+    \b
+    Example:
+      kistore verify --strict
+    """
+    result = options.store().verify(**flags)
+    output.verdict(result, outcomes.verified, result.ok)

@@ -1,0 +1,101 @@
+"""The flags that commands share, and the store that they name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from kistore.store import Store
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _shared(name: str, **settings: Any) -> Callable[[F], F]:
+    """A flag that may come before or after the command. `setting` reads it."""
+
+    def remember(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
+        if value not in (None, False):
+            ctx.meta[f"kistore.{name}"] = value
+
+    return click.option(f"--{name}", expose_value=False, callback=remember, **settings)
+
+
+def setting(name: str) -> Any:
+    return click.get_current_context().meta.get(f"kistore.{name}")
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+_REF = _shared("ref", metavar="NAME", help="The set to use. [default: main]")
+_STORE = _shared(
+    "store", metavar="DIR", type=click.Path(), help="The store. [default: $KISTORE_DIR, or the nearest .kistore]"
+)
+_TRUST = _shared("trust", metavar="FILE", type=click.Path(), help="The trust file. [default: $KISTORE_TRUST, or yours]")
+as_json = _shared("json", is_flag=True, help="Print JSON Lines.")
+for_the_group = together(_STORE, _REF, _TRUST)
+for_a_store = together(as_json, _STORE, _TRUST)
+for_a_set = together(_REF, for_a_store)
+
+LEVEL = click.Choice(["reported", "reproducible", "verified", "replicated"])
+min_evidence = click.option(
+    "--min-evidence",
+    type=LEVEL,
+    metavar="LEVEL",
+    help="Only runs with at least this level: reported, reproducible, verified or replicated.",
+)
+#: Their values are the keyword arguments of `Filters`. The command adds the WORDS argument.
+filters = together(
+    click.option("--kind", help="Kinds, joined by commas, or `all`. [default: runs of both kinds]"),
+    click.option("--source", metavar="TEXT", help="The publisher, harness or input file."),
+    click.option("--hardware", metavar="TEXT", help="Part of the hardware's name or architecture."),
+    click.option("--operation", metavar="TEXT", help="Part of the operation's family or name, or of a served model's."),
+    click.option("--dtype", metavar="DTYPE", help="The type of an input tensor, such as bf16."),
+    click.option("--status", metavar="STATUS", help="Such as passed or compile_error."),
+    click.option("--since", metavar="WHEN", help="Observed since a date, an instant, or an age such as 30d."),
+    min_evidence,
+)
+
+
+def ref() -> str | None:
+    return setting("ref")  # type: ignore[no-any-return]
+
+
+def store_settings() -> dict[str, Any]:
+    """The keyword arguments of `Store`."""
+    from kistore.cli.progress import REPORTER
+
+    return {
+        "trust": setting("trust") or os.environ.get("KISTORE_TRUST") or None,
+        "author": os.environ.get("KISTORE_AUTHOR") or None,
+        "reporter": REPORTER,
+    }
+
+
+def named_store() -> str | None:
+    return setting("store") or os.environ.get("KISTORE_DIR") or None
+
+
+def store(*, or_here: bool = False) -> Store:
+    """With `or_here`, one in this folder where there is none above; the command may then make it."""
+    from kistore.errors import StoreError
+    from kistore.store import Store
+
+    if named := named_store():
+        return Store(named, **store_settings())
+    try:
+        return Store.discover(**store_settings())
+    except StoreError:
+        if not or_here:
+            raise
+        return Store(".kistore", **store_settings())

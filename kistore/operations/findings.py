@@ -1,0 +1,11 @@
+"""What a check found."""
+
+from kistore.operations.results import Result
+
+
+class Finding(Result, kw_only=True):
+    code: str  # stable
+    message: str
+    objects: list[str] = []  # those at fault
+    runs: list[str] = []  # those affected
+    pack: str | None = None

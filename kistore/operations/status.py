@@ -1,0 +1,53 @@
+"""`status`: what a store holds, at a glance."""
+
+from collections import Counter
+
+from kistore.model.kinds import RUN_KINDS
+from kistore.operations import finding, refs
+from kistore.operations.refs import NamedRef
+from kistore.operations.results import Result
+from kistore.storage.repository import Repository
+from kistore.storage.view import View
+
+
+class Status(Result, kw_only=True):
+    path: str
+    format: int
+    ref: str  # the set that is counted
+    commit: str | None
+    refs: list[NamedRef]
+    commits: int
+    objects: int
+    kinds: dict[str, int]
+    runs: int
+    groups: int
+    incomplete: int
+    packs: int
+    bytes: int  # of the packs
+
+
+def status(repository: Repository, ref: str | None) -> Status:
+    with repository.snapshot() as snapshot:
+        state = snapshot.state
+        name = finding.default_ref(state) if ref is None else ref
+        view = View(snapshot, None) if ref is None and name not in state.refs else finding.view(snapshot, name)
+        kinds = Counter(member.kind for member in view.members())
+        groups = incomplete = 0
+        for group, runs in view.groups():
+            groups += 1
+            incomplete += sum(bool(view.missing(run, group)) for run in runs)
+        return Status(
+            path=str(repository.root),
+            format=state.format,
+            ref=name,
+            commit=view.head,
+            refs=refs.listed(state),
+            commits=len(view.parents()),
+            objects=kinds.total(),
+            kinds=dict(sorted(kinds.items())),
+            runs=sum(kinds[kind] for kind in RUN_KINDS),
+            groups=groups,
+            incomplete=incomplete,
+            packs=len(state.packs),
+            bytes=sum(pack.size for pack in state.packs),
+        )

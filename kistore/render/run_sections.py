@@ -1,0 +1,234 @@
+"""What a run's page says, as plain sections that a terminal or a web page can lay out."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from kistore.model.digests import short
+from kistore.model.ranking import STALE_AFTER
+from kistore.operations.show import Linked, ShownRun
+from kistore.render import quantities
+from kistore.render.terminal import count, flatten
+
+Rows = list[tuple[str, str]]
+
+
+class Section(NamedTuple):
+    title: str
+    rows: Rows  # a row with no label is a sentence
+
+
+def title(manifest: dict[str, Any]) -> str:
+    metadata = manifest.get("metadata", {})
+    return str(metadata.get("title") or metadata.get("name") or "")
+
+
+def staleness(run: ShownRun) -> str:
+    observed = f"observed {run.observed_at[:10]}"
+    return f"stale: {observed}, over {STALE_AFTER.days} days ago" if run.stale else observed
+
+
+def sections(run: ShownRun) -> Iterator[Section]:
+    linked = {link.role: link for link in reversed(run.links)}
+    spec = run.manifest["spec"]
+    yield Section("Primary measurement", _primary(run, spec))
+    yield Section("Identity", _identity(run, spec, linked))
+    if run.kind == "BenchmarkRun":
+        yield Section("Correctness", _correctness(spec))
+    yield Section("Workload", _workload(linked["workload"]))
+    yield Section("Measurements", _measurements(spec) or [("", "None.")])
+    if run.kind == "BenchmarkRun":
+        yield Section("Protocol", _fields(linked["protocol"]))
+        yield Section("Environment", _environment(linked["environment"]))
+    else:
+        yield Section("Model", _fields(linked["model"]))
+        yield Section(
+            "Configuration",
+            _fields(linked["configuration"]) + (_fields(linked["stack"], "stack.") if "stack" in linked else []),
+        )
+        yield Section(
+            "Protocol",
+            list(flatten({key: spec[key] for key in ("harness", "placement", "qualityPolicy") if key in spec})),
+        )
+        yield Section("Environment", list(flatten(spec["topology"])))
+    yield Section("Artifacts", _artifacts(run))
+    yield Section("Replications and notes", _notes(run, spec))
+    yield Section("Source", _source(run, spec, linked))
+
+
+def _not_held(link: Linked) -> str:
+    return f"not held ({link.digest})"
+
+
+def _primary(run: ShownRun, spec: dict[str, Any]) -> Rows:
+    timing, first = spec.get("timing"), (spec.get("measurements") or [{}])[0]
+    if run.value is None or run.unit is None:
+        rows = [("", "Several metrics; `kistore rank --metric` ranks on one." if first else "None was reported.")]
+    else:
+        statistic = timing["primaryStatistic"] if timing else first["statistic"]
+        samples = timing.get("samples") if timing else first.get("sampleCount")
+        parts = [quantities.quantity(run.value, run.unit), f"{statistic} of {samples:,}" if samples else statistic]
+        parts += [] if timing else [first["metric"]]
+        parts += [f"95% interval {quantities.interval(run.interval, run.value, run.unit)}"] if run.interval else []
+        rows = [("", " · ".join(parts))]
+    if run.rank:
+        native = " · source-native comparison" * run.source_native
+        rows.append(("", f"Rank {run.rank} in its comparison group of {count(run.group_size, 'run')}{native}"))
+    elif run.excluded or run.value is not None:
+        rows.append(
+            (
+                "",
+                f"Not ranked: {run.excluded or 'its unit does not say which way is better, or does not fit its group'}",
+            )
+        )
+    if metrics := spec.get("sourceNative", {}).get("metrics"):
+        rows.append(
+            (
+                "",
+                " · ".join(
+                    f"{name} {value:.6g}" if isinstance(value, float) else f"{name} {value}"
+                    for name, value in metrics.items()
+                ),
+            )
+        )
+    return rows
+
+
+def _identity(run: ShownRun, spec: dict[str, Any], linked: dict[str, Linked]) -> Rows:
+    rows = [("name", run.name or "")]
+    rows += [
+        (link.role, f"{title(link.manifest)} ({short(link.digest)})" if link.manifest else _not_held(link))
+        for link in run.links
+        if link.role not in ("protocol", "environment")
+    ]
+    subject = linked.get("implementation")
+    if project := run.origin.annotations.get("project") or (subject and subject.project):
+        rows.append(("project", project))
+    if subject and subject.manifest:
+        revision = subject.manifest["spec"]["projectRevision"]
+        rows.append(
+            (
+                "revision",
+                " ".join(revision[key] for key in ("repository", "version", "commit") if key in revision) or "unknown",
+            )
+        )
+    claimed = run.origin.annotations.get("claimedKey")
+    if run.comparison_key:
+        differs = claimed and not run.comparison_key.startswith(f"sha256:{claimed}")
+        rows.append(
+            ("comparison key", run.comparison_key + (f", though its page said sha256:{claimed}…" if differs else ""))
+        )
+    else:
+        rows.append(
+            (
+                "comparison key",
+                "unknown until the workload is held" + (f"; its page says sha256:{claimed}…" if claimed else ""),
+            )
+        )
+    rows += [
+        (label, value)
+        for label, value in (
+            ("external id", run.external_id),
+            ("upstream id", run.origin.annotations.get("upstreamId")),
+        )
+        if value
+    ]
+    return [*rows, *flatten(run.manifest["metadata"].get("labels", {}), "label")]
+
+
+def _correctness(spec: dict[str, Any]) -> Rows:
+    if "correctness" in spec:
+        return list(flatten(spec["correctness"]))
+    return [("", f"Marked {spec['status']} by the source; no correctness result was published.")]
+
+
+def _workload(link: Linked) -> Rows:
+    if link.manifest is None or link.manifest["kind"] == "ServingWorkload":
+        return _fields(link)
+    spec = link.manifest["spec"]
+    rows = list(flatten(spec.get("axes", {})))
+    rows += [(name, f"{each['dtype']} {each['shape']}") for name, each in spec.get("tensors", {}).items()]
+    rows += [(name, f"{each['dtype']} = {each['value']}") for name, each in spec.get("scalars", {}).items()]
+    rows += [
+        (f"case {each['externalId']}", " · ".join(f"{name} = {size}" for name, size in each["axes"].items()))
+        for each in spec.get("cases", [])
+    ]
+    return [*rows, *flatten(spec.get("aggregation", {}), "aggregation"), *flatten(spec["correctness"])]
+
+
+def _measurements(spec: dict[str, Any]) -> Rows:
+    timing = spec.get("timing", {})
+    found = [
+        {"metric": "latency", "statistic": name, "unit": "ns", "value": value, "sampleCount": timing.get("samples")}
+        for name, value in timing.get("latencyNs", {}).items()
+        if name != "confidence95" and isinstance(value, int)
+    ]
+    return [
+        (
+            f"{each['metric']} · {each['statistic']}",
+            quantities.quantity(each["value"], each["unit"])
+            + (f" · n={each['sampleCount']}" if each.get("sampleCount") else ""),
+        )
+        for each in found + spec.get("measurements", [])
+    ]
+
+
+def _fields(link: Linked, prefix: str = "") -> Rows:
+    if link.manifest is None:
+        return [("", f"The {link.role} is {_not_held(link)}.")]
+    rows = flatten({key: value for key, value in link.manifest["spec"].items() if key != "stackDigest"})
+    return [(prefix + label.removeprefix("measurement.").removesuffix(".name"), value) for label, value in rows]
+
+
+def _environment(link: Linked) -> Rows:
+    if link.manifest is None:
+        return _fields(link)
+    spec = link.manifest["spec"]
+    hardware = dict(spec["hardware"])
+    name = f"{hardware.pop('product')} ({hardware.pop('architecture')})"
+    rest = (
+        hardware,
+        spec["software"],
+        spec.get("settings", {}),
+        {key: spec[key] for key in spec.keys() - {"hardware", "software", "settings"}},
+    )
+    return [("hardware", name), *(row for each in rest for row in flatten(each))]
+
+
+def _artifacts(run: ShownRun) -> Rows:
+    rows = [
+        (
+            f"{blob.owner} {blob.field}".removeprefix("run "),
+            " · ".join(
+                filter(
+                    None,
+                    (
+                        short(blob.digest),
+                        "not held" if blob.size is None else f"held, {quantities.size(blob.size)}",
+                        blob.uri,
+                    ),
+                )
+            ),
+        )
+        for blob in run.blobs
+    ]
+    return rows or [("", "No artifacts were published with this run.")]
+
+
+def _notes(run: ShownRun, spec: dict[str, Any]) -> Rows:
+    return [("caveat", caveat) for caveat in spec.get("caveats", [])] or [("", "No reruns or notes in this set.")]
+
+
+def _source(run: ShownRun, spec: dict[str, Any], linked: dict[str, Linked]) -> Rows:
+    publisher, batch = run.origin.annotations.get("source", {}), run.origin.source
+    subject = linked.get("implementation")
+    licensing = subject.manifest["spec"]["licensing"] if subject and subject.manifest else {}
+    rows = [
+        ("source", publisher.get("name") or spec.get("sourceNative", {}).get("source") or "not stated"),
+        ("published", run.origin.annotations.get("publishedAt", "")[:10]),
+        ("licence", publisher.get("license") or batch.get("license") or "not stated"),
+        ("code licence", licensing.get("concluded") or licensing.get("declared")),
+        ("attribution", publisher.get("attribution") or batch.get("attribution")),
+        ("address", publisher.get("url")),
+        ("added from", f"{batch['name']} in commit {short(run.origin.commit)}"),
+    ]
+    return [(label, value) for label, value in rows if value]

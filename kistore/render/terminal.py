@@ -1,0 +1,135 @@
+"""Lines for a terminal: stored text made harmless, styles, and columns that fit."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from click import style, unstyle
+
+# Control codes, line and paragraph separators, the marks that reorder text, and halves of characters.
+_HARMFUL = "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def safe(value: object) -> str:
+    """Any value as one line of text, with what a terminal would obey spelled out."""
+    text = str(value)
+    return (
+        text if text.isprintable() else re.sub(_HARMFUL, lambda match: match[0].encode("unicode_escape").decode(), text)
+    )
+
+
+def safe_lines(text: str) -> str:
+    """As `safe`, keeping newlines and tabs."""
+    return "\n".join("\t".join(map(safe, line.split("\t"))) for line in text.split("\n"))
+
+
+def bold(text: str) -> str:
+    return style(text, bold=True)
+
+
+def dim(text: str) -> str:
+    return style(text, dim=True)
+
+
+def good(text: str) -> str:
+    return style(text, fg="green")
+
+
+def warn(text: str) -> str:
+    return style(text, fg="yellow")
+
+
+def bad(text: str) -> str:
+    return style(text, fg="red")
+
+
+def columns() -> int | None:
+    """The terminal's width. None where output goes to a file or a pipe, which is never cut or wrapped."""
+    try:
+        return max(os.get_terminal_size(1).columns, 40)
+    except OSError:
+        return None
+
+
+def width(text: str) -> int:
+    plain = unstyle(text) if "\x1b" in text else text
+    if plain.isascii():
+        return len(plain)
+    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in plain)
+
+
+def pad(text: str, size: int, *, right: bool = False) -> str:
+    gap = " " * (size - width(text))
+    return gap + text if right else text + gap
+
+
+def clip(text: str, size: int | None) -> str:
+    """Unstyled text, cut to fit."""
+    if size is None or width(text) <= size:
+        return text
+    text = text[: max(size - 1, 0)]
+    while width(text) >= max(size, 1):
+        text = text[:-1]
+    return text + "…"
+
+
+def wrap(text: str, indent: int = 0, *, first: str | None = None) -> Iterator[str]:
+    """At spaces only, so that a digest can always be copied whole. `first` stands in for the first indent."""
+    most, line, bare = columns(), " " * indent if first is None else first, True
+    for word in text.split(" "):
+        if most and not bare and width(line) + 1 + width(word) > most:
+            yield line
+            line, bare = " " * indent, True
+        line, bare = line + ("" if bare else " ") + word, False
+    yield line.rstrip()
+
+
+def pairs(rows: Iterable[tuple[str, str]], indent: int = 2) -> Iterator[str]:
+    """Labels and values, both already safe, in two columns."""
+    listed = list(rows)
+    size = min(max((width(label) for label, _ in listed), default=0), 28) + 2
+    for label, value in listed:
+        yield from wrap(value, indent + size, first=" " * indent + dim(pad(label + "  ", size)))
+
+
+def table(
+    head: Sequence[str], rows: Sequence[Sequence[str]], *, right: Iterable[int] = (), flexible: int | None = None
+) -> Iterator[str]:
+    """Cells are already safe. The `flexible` column, which has no styles, is cut if the rest leave it no room."""
+    sizes = [max(width(row[at]) for row in (head, *rows)) for at in range(len(head))]
+    if flexible is not None and (most := columns()):
+        others = sum(size + 2 for size in sizes if size) - sizes[flexible] - 2
+        sizes[flexible] = min(sizes[flexible], max(most - others, 12))
+    numeric = set(right)
+
+    def line(row: Sequence[str]) -> str:
+        cells = (
+            pad(clip(cell, sizes[at]) if at == flexible else cell, sizes[at], right=at in numeric)
+            for at, cell in enumerate(row)
+            if sizes[at]
+        )
+        return "  ".join(cells).rstrip()
+
+    if any(head):
+        yield dim(line(head))
+    yield from map(line, rows)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def flatten(value: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """A JSON value as safe labels and values."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from flatten(item, f"{prefix}.{key}" if prefix else key)
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        for at, item in enumerate(value):
+            yield from flatten(item, f"{prefix}[{at}]")
+    elif isinstance(value, list):
+        yield safe(prefix), safe(f"[{', '.join(map(str, value))}]")
+    else:
+        yield safe(prefix), safe(str(value).lower() if isinstance(value, bool) else value)

@@ -1,0 +1,94 @@
+"""Where a store is, whose it is, and how its verbs reach a set."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from kistore.errors import StoreError
+from kistore.model.reporter import Reporter
+from kistore.storage import repository
+from kistore.storage.repository import Repository
+
+if TYPE_CHECKING:
+    from kistore.operations.standing import Judge
+    from kistore.storage.view import View
+
+StrPath = str | os.PathLike[str]
+
+
+class Base:
+    def __init__(
+        self,
+        path: StrPath = ".",
+        *,
+        trust: StrPath | None = None,
+        author: str | None = None,
+        reporter: Reporter | None = None,
+    ) -> None:
+        """`path` is a `.kistore` folder or the folder above it. `add` and `record` make the store if it is not there.
+
+        `trust` is a trust file, by default the user's. `author` goes into commits, and is by default the login name.
+        """
+        self.path = repository.root_in(Path(path))
+        self._trust_file = None if trust is None else Path(trust)
+        self._given_author = author
+        self._reporter = reporter or Reporter()
+
+    @classmethod
+    def init(cls, path: StrPath = ".", **settings: Any) -> Self:
+        """Makes `path/.kistore`, unless a store is there already, and opens it with the constructor's settings."""
+        store = cls(path, **settings)
+        opened = store._repository()
+        with opened.lock():
+            created = opened.create()
+        opened.read_state()
+        store._reporter.note(
+            f"Created a store in {store.path}." if created else f"There is already a store in {store.path}."
+        )
+        return store
+
+    @classmethod
+    def discover(cls, start: StrPath = ".", **settings: Any) -> Self:
+        """Opens the nearest `.kistore` from `start` upward."""
+        if (found := repository.nearest(Path(start))) is None:
+            raise StoreError(
+                f"there is no store in {Path(start).absolute()} or any folder above it",
+                "Make one with `kistore init` or `kistore add`, or name one with --store.",
+            )
+        return cls(found, **settings)
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r})"
+
+    def _repository(self, *, create: bool = False) -> Repository:
+        return Repository(self.path, self._reporter, create=create)
+
+    @property
+    def _author(self) -> str:
+        import getpass
+
+        try:
+            return self._given_author or getpass.getuser()
+        except (KeyError, OSError):
+            return "unknown"
+
+    @contextlib.contextmanager
+    def _view(self, ref: str | None) -> Iterator[View]:
+        from kistore.operations import finding
+
+        with self._repository().snapshot() as snapshot:
+            yield finding.view(snapshot, ref)
+
+    @contextlib.contextmanager
+    def _judge(self, ref: str | None) -> Iterator[Judge]:
+        with self._view(ref) as view:
+            yield self._judge_of(view)
+
+    def _judge_of(self, view: View) -> Judge:
+        from kistore.operations.standing import Judge
+
+        return Judge(view)

@@ -1,0 +1,7 @@
+"""Mirrors."""
+
+from kistore.store.base import Base
+
+
+class Mirrors(Base):
+    pass

@@ -1,0 +1,7 @@
+"""Recording."""
+
+from kistore.store.base import Base
+
+
+class Recording(Base):
+    pass

@@ -1,0 +1,7 @@
+"""Reports."""
+
+from kistore.store.base import Base
+
+
+class Reports(Base):
+    pass

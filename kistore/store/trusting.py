@@ -1,0 +1,7 @@
+"""Trusting."""
+
+from kistore.store.base import Base
+
+
+class Trusting(Base):
+    pass
