@@ -14,7 +14,6 @@ import msgspec
 from kistore.model.digests import digest_of
 
 MAX_INTEGER = 2**53 - 1
-_FOUR_BYTE_CHARACTER = re.compile(rb"[\xf0-\xf4]")
 
 
 class _Awkward(float):
@@ -42,12 +41,12 @@ ENCODER = msgspec.json.Encoder(order="deterministic", enc_hook=_spell)
 
 def number(value: float) -> float:
     """The value that `ENCODER` spells canonically: 2 for 2.0, 0 for -0.0, and so on."""
-    if type(value) is int:
-        return value if -MAX_INTEGER <= value <= MAX_INTEGER else _Awkward(_as_double(value))
-    if value.is_integer():
-        return int(value) if -MAX_INTEGER <= value <= MAX_INTEGER else _Awkward(value)
     if 1e-5 <= abs(value) <= MAX_INTEGER:
-        return value
+        return value if value % 1 else int(value)
+    if not value:
+        return 0
+    if type(value) is int:
+        return _Awkward(_as_double(value))
     if not math.isfinite(value):
         raise ValueError(f"{value} is not a finite number")
     return _Awkward(value)
@@ -64,7 +63,12 @@ def _as_double(value: int) -> float:
 
 def beyond_bmp(data: bytes) -> bool:
     """Whether UTF-8 text has a character that takes two UTF-16 units."""
-    return not data.isascii() and _FOUR_BYTE_CHARACTER.search(data) is not None
+    return not data.isascii() and (0xF0 in data or 0xF1 in data or 0xF2 in data or 0xF3 in data or 0xF4 in data)
+
+
+def widened(data: bytes) -> bytes:
+    """With each such character as two, so that msgspec counts a text's length as KernelIndex does."""
+    return re.sub(rb"[\xf0-\xf4]...", b"??", data)
 
 
 def utf16(text: str) -> bytes:

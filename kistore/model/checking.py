@@ -62,6 +62,8 @@ class _Checker:
     def _convert(self, value: Any, shape: inspect.Type, path: Path) -> Any:
         if isinstance(shape, inspect.UnionType):
             shape = _branch(value, shape)
+        if isinstance(shape, inspect.CustomType):
+            shape = _shape(shape.cls.described)  # type: ignore[attr-defined]
         notes: dict[str, Any] = {}
         if isinstance(shape, inspect.Metadata):
             notes, shape = shape.extra_json_schema or {}, shape.type

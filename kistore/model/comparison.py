@@ -4,8 +4,10 @@ A key needs the run's workload (and for serving its model), which may not be hel
 the key, taken from the run alone: runs with equal bases have equal keys, so the basis names the group.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, Raw, Struct
@@ -18,7 +20,7 @@ from kistore.model.kinds.serving import ServingRun
 from kistore.model.links import WORKLOADS, Link
 
 
-class Primary(NamedTuple):
+class Primary(Struct, frozen=True, gc=False):
     metric: str
     statistic: str
     unit: str
@@ -66,7 +68,7 @@ class KernelBasis(Struct, frozen=True, array_like=True, tag="kernel", gc=False):
         ]
 
     def key_needs(self) -> list[Link]:
-        return self.links()[:1]
+        return [Link("workload", self.workload, WORKLOADS)]
 
 
 class ServingBasis(Struct, frozen=True, array_like=True, tag="serving", gc=False):
@@ -106,23 +108,40 @@ def basis(run: BenchmarkRun | ServingRun, measured: Primary | None) -> Basis:
     )
 
 
-class _KeyFields(Struct, rename="camel"):
-    correctness: Raw  # as stored, so that fields of a later schema count too
-    operation_spec_digest: str
+def all_links(bases: Iterable[Basis]) -> set[Link]:
+    """Of many groups, which mostly share them."""
+    links, kernel = set[Link](), list[KernelBasis]()
+    for each in bases:
+        if isinstance(each, KernelBasis):
+            kernel.append(each)
+        else:
+            links.update(each.links())
+    for role, _, kinds in kernel[0].links() if kernel else ():
+        links.update([Link(role, digest, kinds) for digest in set(map(operator.attrgetter(role), kernel))])
+    return links
+
+
+class _Correctness(Struct):
+    correctness: Raw
 
 
 class _StoredWorkload(Struct):
-    spec: _KeyFields
+    spec: _Correctness
 
 
-_decode_workload = msgspec.json.Decoder(_StoredWorkload).decode
+@functools.lru_cache(maxsize=1024)
+def _correctness_key(correctness: bytes) -> str:
+    return digest_of(b'{"correctness":%b}' % correctness)
 
 
-def key_part(kind: str, spec: Any, data: bytes) -> str:
-    """What a manifest adds to the keys of the runs that link to it; empty for most kinds."""
+def key_part(kind: str, spec: Any, data: bytes, *, exact: bool) -> str:
+    """What a manifest adds to the keys of the runs that link to it; empty for most kinds.
+
+    Unless `spec` is `exact`, the bytes have fields of a later schema, and those count too.
+    """
     if kind in WORKLOADS:
-        stored = _decode_workload(data).spec
-        return digest_of(b'{"correctness":%b}' % stored.correctness) + stored.operation_spec_digest
+        held = spec if exact else msgspec.json.decode(data, type=_StoredWorkload).spec
+        return _correctness_key(canonical.ENCODER.encode(held.correctness)) + str(spec.operation_spec_digest)
     if kind == "ServingWorkload":
         return f"{'streaming' if spec.streaming else 'non_streaming'}/{spec.load_generation}"
     if kind == "ModelRevision":

@@ -1,6 +1,7 @@
 """Digests: `sha256:<hex>` in documents and the API, 32 raw bytes in packs and the index."""
 
 import re
+from binascii import unhexlify
 from hashlib import sha256
 
 PREFIX = "sha256:"
@@ -13,7 +14,7 @@ def digest_of(data: bytes) -> str:
 
 
 def to_raw(digest: str) -> bytes:
-    return bytes.fromhex(digest[7:])
+    return unhexlify(digest[7:])
 
 
 def from_raw(raw: bytes) -> str:

@@ -5,6 +5,7 @@ compared by `verify`, a million at a time.
 """
 
 import functools
+from binascii import unhexlify
 from hashlib import sha256
 from typing import Any
 
@@ -46,20 +47,21 @@ def type_of(kind: str) -> str:
     return NOT_MANIFESTS.get(kind, "manifest")
 
 
-def of_manifest(kind: str, spec: Any, data: bytes) -> Facts:
+def of_manifest(kind: str, spec: Any, data: bytes, *, exact: bool = True) -> Facts:
+    """`exact` is false where `data` has fields that `spec` does not."""
     model = type(spec)
     if model is BenchmarkRun:
-        return kind, to_raw(spec.implementation_digest), "", _of_run(spec, _names_raw_evidence(spec))
+        return kind, unhexlify(spec.implementation_digest[7:]), "", _of_run(spec, _names_raw_evidence(spec))
     if model is WorkloadCase or model is WorkloadSuite:
-        return kind, to_raw(spec.operation_spec_digest), comparison.key_part(kind, spec, data), None
+        return kind, unhexlify(spec.operation_spec_digest[7:]), comparison.key_part(kind, spec, data, exact=exact), None
     if model is ImplementationRevision:
         named = spec.source is not UNSET or spec.project_revision.repository is not UNSET
-        return kind, to_raw(spec.operation.spec_digest), "source" if named else "", None
+        return kind, unhexlify(spec.operation.spec_digest[7:]), "source" if named else "", None
     if model is ServingRun:
         return kind, to_raw(spec.configuration_digest), "", _of_run(spec, False)
     if model is ServingConfiguration:
         return kind, to_raw(spec.stack_digest), "", None
-    return kind, b"", comparison.key_part(kind, spec, data), None
+    return kind, b"", comparison.key_part(kind, spec, data, exact=exact), None
 
 
 def _names_raw_evidence(run: BenchmarkRun) -> bool:
@@ -86,9 +88,20 @@ def _group(basis: comparison.Basis) -> tuple[bytes, bytes]:
     return sha256(encoded).digest()[:20], encoded
 
 
+def of_entries(entries: list[history.Entry]) -> list[EntryFacts]:
+    return [
+        (
+            unhexlify(entry.digest[7:]),
+            entry.type,
+            (entry.name or "") if entry.metadata is UNSET else entry.metadata.name,
+            "" if entry.annotations is UNSET else entry.annotations.upstream_id or "",
+        )
+        for entry in entries
+    ]
+
+
 def of_entry(entry: history.Entry) -> EntryFacts:
-    upstream = "" if entry.annotations is UNSET else entry.annotations.upstream_id or ""
-    return to_raw(entry.digest), entry.type, entry.name or "", upstream
+    return of_entries([entry])[0]
 
 
 def describe(kind: str, data: bytes) -> tuple[Facts, tuple[Problem, ...]]:
@@ -97,9 +110,9 @@ def describe(kind: str, data: bytes) -> tuple[Facts, tuple[Problem, ...]]:
         if (spec := manifest.prove_stored(data)) is not None:
             return of_manifest(type(spec).__name__, spec, data), ()
         parsed = manifest.from_stored(data)
-        return of_manifest(parsed.kind, parsed.spec, data), parsed.unknown
+        return of_manifest(parsed.kind, parsed.spec, data, exact=not parsed.unknown), parsed.unknown
     if kind == "listing":
-        return (kind, b"", "", [of_entry(entry) for entry in history.read_listing(data)]), ()
+        return (kind, b"", "", of_entries(history.read_listing(data))), ()
     if kind == "commit":
         commit = history.read_commit(data)
         return (kind, b"", "", (b"".join(map(to_raw, commit.parents)), b"".join(map(to_raw, commit.listings)))), ()

@@ -4,12 +4,13 @@ A model declares its fields in the order of their JSON names and passes its numb
 `canonical.number`, so that encoding it gives its canonical form with no sorting and no second look.
 """
 
-from typing import Annotated, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, TypeVar
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from kistore.model import digests
 from kistore.model.canonical import MAX_INTEGER, number
+from kistore.model.quick_text import quick
 
 API_VERSION = "kernelindex.dev/v1alpha1"
 ApiVersion = Literal["kernelindex.dev/v1alpha1"]
@@ -36,16 +37,30 @@ Instant = Annotated[
 GitCommit = Annotated[
     str, Meta(pattern=r"^[0-9a-f]{40}\Z", title="commit", description="a git commit of 40 lower-case hex digits")
 ]
-Token = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]*\Z", description="a lower-case word of letters, digits and _")]
-Slug = Annotated[
+TokenText = Annotated[
+    str, Meta(pattern=r"^[a-z][a-z0-9_]*\Z", description="a lower-case word of letters, digits and _")
+]
+_SlugText = Annotated[
     str, Meta(pattern=r"^[a-z0-9][a-z0-9-]*\Z", max_length=100, description="lower-case letters, digits and -")
 ]
-Name = Annotated[
+_NameText = Annotated[
     str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]*\Z", max_length=200, description="lower-case letters, digits and . _ -")
 ]
 Url = Annotated[
     str, Meta(pattern=r"^[Hh][Tt][Tt][Pp][Ss]:/*[^\s/?#]+(?:[/?#]|\Z)", max_length=2000, description="an https address")
 ]
+
+# For manifests and entries, which are decoded by the million. A union can hold only the plain forms above.
+if TYPE_CHECKING:
+    Token: TypeAlias = str
+    Slug: TypeAlias = str
+    Name: TypeAlias = str
+    Observed: TypeAlias = str
+    SharedDigest: TypeAlias = str
+    OwnDigest: TypeAlias = str
+else:
+    Token, Slug, SharedDigest = (quick(each, repeats=True) for each in (TokenText, _SlugText, Digest))
+    Name, Observed, OwnDigest = (quick(each, repeats=False) for each in (_NameText, Instant, Digest))
 
 Text50 = Annotated[str, Meta(max_length=50)]
 Text100 = Annotated[str, Meta(max_length=100)]
@@ -80,12 +95,12 @@ def optional_number(value: float | UnsetType) -> float | UnsetType:
 def settle_numbers(values: dict[str, float] | dict[str, float | str] | UnsetType) -> None:
     if values is not UNSET:
         for key, value in values.items():
-            if not isinstance(value, str):
-                values[key] = number(value)
+            if type(value) is not str:
+                values[key] = number(value)  # type: ignore[arg-type]
 
 
 class Artifact(Model, kw_only=True):
-    digest: Digest
+    digest: OwnDigest
     uri: Text2000
 
 

@@ -6,8 +6,8 @@ import msgspec
 from msgspec import UNSET, Meta, Struct
 
 from kistore.model import canonical, limits
-from kistore.model.canonical import ENCODER, beyond_bmp
-from kistore.model.fields import Count, Digest, Instant, Metadata, Model, Opt
+from kistore.model.canonical import ENCODER, beyond_bmp, widened
+from kistore.model.fields import Count, Digest, Instant, Metadata, Model, Opt, OwnDigest
 from kistore.model.problems import Invalid, Problem
 
 EntryType = Literal["manifest", "blob", "statement", "signature"]
@@ -35,7 +35,7 @@ class Annotations(Model, kw_only=True):
 
 class Entry(Model, kw_only=True):
     annotations: Opt[Annotations] = UNSET
-    digest: Digest
+    digest: OwnDigest
     metadata: Opt[Metadata] = UNSET
     type: EntryType
 
@@ -116,26 +116,28 @@ def entry_line(digest: str, kind: str, metadata: Any = None, annotations: Annota
 
 def read_entry(line: bytes) -> Entry:
     """Raises `Invalid`. Fields that only a later schema knows are passed over."""
-    try:
-        entry = _ENTRY.decode(line)
-        if ENCODER.encode(entry) == line and not beyond_bmp(line):
-            return entry
-    except ValueError:
-        pass
-    return _checked(line, Entry)  # type: ignore[no-any-return]
+    entries = _prove(line + b"\n")
+    return entries[0] if entries and len(entries) == 1 else _checked(line, Entry)
 
 
 def read_listing(data: bytes) -> list[Entry]:
     """Raises `Invalid`."""
+    if (entries := _prove(data)) and len(entries) <= limits.LISTING_ENTRIES:
+        return entries
     if not 0 < data.count(b"\n") <= limits.LISTING_ENTRIES or not data.endswith(b"\n"):
         raise Invalid(Problem((), f"a listing has 1 to {limits.LISTING_ENTRIES} lines, each ending in a newline"))
-    try:
-        entries = _ENTRY.decode_lines(data)
-        if ENCODER.encode_lines(entries) == data and not beyond_bmp(data):
-            return entries
-    except ValueError:
-        pass
     return [read_entry(line) for line in data[:-1].split(b"\n")]
+
+
+def _prove(lines: bytes) -> list[Entry] | None:
+    """Quickly; None if the lines need a closer look."""
+    try:
+        entries = _ENTRY.decode_lines(lines)
+        for line in filter(beyond_bmp, lines.split(b"\n")) if beyond_bmp(lines) else ():
+            _ENTRY.decode(widened(line))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    return entries if ENCODER.encode_lines(entries) == lines else None
 
 
 def read_commit(data: bytes) -> Commit:

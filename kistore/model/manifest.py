@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from kistore.model import canonical, limits
-from kistore.model.canonical import ENCODER, beyond_bmp
+from kistore.model.canonical import ENCODER, beyond_bmp, widened
 from kistore.model.digests import digest_of
 from kistore.model.fields import API_VERSION, ApiVersion, Metadata, Model
 from kistore.model.kinds import KINDS
@@ -15,6 +15,10 @@ from kistore.model.problems import Invalid, Problem
 
 _HEADS = {spec: f'{{"apiVersion":"{API_VERSION}","kind":"{kind}","spec":'.encode() for kind, spec in KINDS.items()}
 _KIND_AT = len(f'{{"apiVersion":"{API_VERSION}","kind":"')
+_QUOTE, _BACKSLASH = b'"\\'
+_PROVED_BYTES = limits.MANIFEST_BYTES // 8  # Below this, no spelling of numbers can take a text past the limit.
+_DOUBTS = (ValueError, TypeError, KeyError, RecursionError)
+_encode = ENCODER.encode
 
 
 class Manifest(Struct, gc=False):
@@ -25,6 +29,7 @@ class Manifest(Struct, gc=False):
     data: bytes
     metadata: Metadata | dict[str, Any] | None = None  # a dict where it has unknown fields; None from a pack
     unknown: tuple[Problem, ...] = ()
+    canonical_metadata: bytes | None = None  # where it was made anyway
 
     @property
     def digest(self) -> str:
@@ -45,20 +50,33 @@ def _document_decoder() -> "msgspec.json.Decoder[Any]":
 
 def prove(text: bytes) -> Manifest | None:
     """The manifest in a JSON text, quickly; None if the text needs a closer look, valid or not."""
+    if len(text) > _PROVED_BYTES:
+        return None
     try:
         document = _document_decoder().decode(text)
-    except (ValueError, RecursionError):
+        spec, metadata = document.spec, _encode(document.metadata)
+        data = b"%b%b}" % (_HEADS[type(spec)], _encode(spec))
+        if beyond_bmp(data) or beyond_bmp(metadata):
+            _check_wide(data)
+            msgspec.json.decode(widened(metadata), type=Metadata)
+    except _DOUBTS:
         return None
-    spec = document.spec
-    data = b"%b%b}" % (_HEADS[type(spec)], ENCODER.encode(spec))
     # msgspec keeps the last of two equal keys silently, and dropping a key drops its quotes. Only the escape
     # \u0022 could make up for them. The two that the output lacks are those around "metadata".
-    metadata = ENCODER.encode(document.metadata)
-    if text.count(b'"') != data.count(b'"') + metadata.count(b'"') + 2 or len(text) > limits.MANIFEST_BYTES // 8:
+    if text.count(_QUOTE) != data.count(_QUOTE) + metadata.count(_QUOTE) + 2 or (
+        _BACKSLASH in text and b"\\u0022" in text
+    ):
         return None
-    if (b"\\" in text and b"\\u0022" in text) or beyond_bmp(data) or beyond_bmp(metadata):
-        return None
-    return Manifest(type(spec).__name__, spec, data, document.metadata)
+    return Manifest(type(spec).__name__, spec, data, document.metadata, (), metadata)
+
+
+def _check_wide(data: bytes) -> None:
+    """For characters beyond the BMP: lengths must hold in UTF-16 units, and the one kind with free keys may sort otherwise."""
+    kind = data[_KIND_AT : data.index(_QUOTE, _KIND_AT)]
+    if kind == b"ExecutionEnvironment":
+        raise ValueError(kind)
+    decode, _, start = _SPEC_DECODERS[kind]
+    decode(widened(data[start:-1]))
 
 
 def from_value(value: Any, *, keep_unknown: bool = False) -> Manifest:
@@ -125,14 +143,13 @@ _SPEC_DECODERS = _SpecDecoders()
 def prove_stored(data: bytes) -> Any:
     """The spec of a stored manifest, quickly; None if the bytes need a closer look."""
     try:
-        decode, head, start = _SPEC_DECODERS[data[_KIND_AT : data.index(b'"', _KIND_AT)]]
-        body = data[start:-1]
-        spec = decode(body)
-    except (KeyError, ValueError):
+        decode, head, start = _SPEC_DECODERS[data[_KIND_AT : data.index(_QUOTE, _KIND_AT)]]
+        spec = decode(data[start:-1])
+        if beyond_bmp(data):
+            _check_wide(data)
+    except _DOUBTS:
         return None
-    if ENCODER.encode(spec) == body and data.startswith(head) and data[-1] == 0x7D and not beyond_bmp(data):
-        return spec
-    return None
+    return spec if head + _encode(spec) + b"}" == data else None
 
 
 def from_stored(data: bytes) -> Manifest:

@@ -1,13 +1,13 @@
 """Records: objects with their entries, ready to be stored. Readers make them and a transaction takes them."""
 
+from binascii import hexlify
 from hashlib import sha256
 from typing import Any
 
-from kistore.model import facts, history
-from kistore.model.canonical import ENCODER, beyond_bmp
+from kistore.model import canonical, facts, history
+from kistore.model.canonical import ENCODER
 from kistore.model.digests import from_raw
 from kistore.model.facts import EntryFacts, Facts
-from kistore.model.fields import Metadata
 from kistore.model.history import Annotations
 from kistore.model.manifest import Manifest
 
@@ -18,21 +18,20 @@ Record = tuple[EntryFacts, bytes, bytes, Facts]
 def of_manifest(manifest: Manifest, annotations: Annotations | None = None) -> Record:
     raw = sha256(manifest.data).digest()
     metadata: Any = manifest.metadata
-    line = None
-    if isinstance(metadata, Metadata):
-        name = metadata.name
-        start = b'{"annotations":%b,' % ENCODER.encode(annotations) if annotations else b"{"
-        line = b'%b"digest":"sha256:%b","metadata":%b,"type":"manifest"}' % (
-            start,
-            raw.hex().encode(),
-            ENCODER.encode(metadata),
-        )
-    else:
-        name = metadata["name"]
-    if line is None or beyond_bmp(line):
-        line = history.entry_line(from_raw(raw), "manifest", metadata, annotations)
+    # The fields of an entry and of its annotations are ASCII and in order, so this line is canonical.
+    line = b'%b"digest":"sha256:%b","metadata":%b,"type":"manifest"}' % (
+        b'{"annotations":%b,' % ENCODER.encode(annotations) if annotations else b"{",
+        hexlify(raw),
+        manifest.canonical_metadata or canonical.dumps(metadata),
+    )
+    name = metadata["name"] if type(metadata) is dict else metadata.name
     entry = (raw, "manifest", name, (annotations.upstream_id or "") if annotations else "")
-    return entry, line, manifest.data, facts.of_manifest(manifest.kind, manifest.spec, manifest.data)
+    return (
+        entry,
+        line,
+        manifest.data,
+        facts.of_manifest(manifest.kind, manifest.spec, manifest.data, exact=not manifest.unknown),
+    )
 
 
 def of_bytes(kind: str, data: bytes, annotations: Annotations | None = None) -> Record:

@@ -88,7 +88,7 @@ class Inventory:
         for kind, targets in self._targets.items():
             wanted = direct_link(kind, "").kinds
             unmet |= {direct_link(kind, from_raw(each)) for each in targets if self.manifests.get(each) not in wanted}
-        links = {link for basis in self.groups.values() for link in comparison.decode_basis(basis).links()}
+        links = comparison.all_links(map(comparison.decode_basis, self.groups.values()))
         return unmet | {link for link in links if self.manifests.get(to_raw(link.digest)) not in link.kinds}
 
     def is_whole_store(self, head: str) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 
 from kistore.errors import DamageError
 from kistore.model import refs
@@ -37,7 +38,9 @@ class Verified(Result, kw_only=True):
     repaired: list[str] = []  # what `repair` did first
 
 
-def verify(repository: Repository, *, quick: bool = False, strict: bool = False) -> Verified:
+def verify(
+    repository: Repository, *, quick: bool = False, strict: bool = False, trust_file: Path | None = None
+) -> Verified:
     result = Verified(quick=quick)
     try:
         repository.read_state()
@@ -45,7 +48,10 @@ def verify(repository: Repository, *, quick: bool = False, strict: bool = False)
         result.errors.append(Finding(code="STATE_DAMAGED", message=error.message))
         return result
     with collector_paused():
-        (_check_sums if quick else _check_all)(repository, result)
+        if quick:
+            _check_sums(repository, result)
+        else:
+            _check_all(repository, result, trust_file)
     if strict:
         result.errors, result.warnings = result.errors + result.warnings, []
     result.ok = not result.errors
@@ -99,7 +105,7 @@ def _damaged_frames(pack: PackFile, contents: Contents) -> Iterator[Finding]:
             )
 
 
-def _check_all(repository: Repository, result: Verified) -> None:
+def _check_all(repository: Repository, result: Verified, trust_file: Path | None) -> None:
     with contextlib.ExitStack() as stack:
         snapshot = stack.enter_context(repository.snapshot(quiet=True))
         result.packs, result.bytes = len(snapshot.packs), sum(pack.size for pack in snapshot.packs.values())
@@ -125,7 +131,13 @@ def _check_all(repository: Repository, result: Verified) -> None:
         result.errors += _wrong_kinds(snapshot, unmet)
         heads = {ref.commit: name for name, ref in snapshot.state.refs.items() if not name.startswith(refs.REMOTES)}
         doubtful = {head: name for head, name in heads.items() if unmet or not inventory.is_whole_store(head)}
+        attested = any(kind in ("statement", "signature") for kind, _ in inventory.others)
         del inventory
+        if attested or result.errors or any(ref.seal for ref in snapshot.state.refs.values()):
+            from kistore.operations.verify_trust import review
+
+            result.errors, warnings = review(snapshot, result.errors, trust_file)
+            result.warnings += warnings
         result.warnings += _incomplete(snapshot, doubtful, len(heads) > 1)
         _name_affected(snapshot, result)
 

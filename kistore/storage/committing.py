@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec import UNSET
 
 from kistore.model import canonical, facts, history, limits
-from kistore.model.comparison import decode_basis
+from kistore.model.comparison import all_links, decode_basis
 from kistore.model.digests import from_raw, to_raw
 from kistore.model.facts import EntryFacts
 from kistore.model.history import Batch, Commit, Source
@@ -86,7 +86,7 @@ class CommitBuilder:
         for kind, targets in self._direct_links.items():
             wanted = direct_link(kind, "").kinds[0]
             yield from (direct_link(kind, from_raw(digest)) for digest in targets - new.get(wanted, set()))
-        for link in {link for basis in self._bases for link in decode_basis(basis).links()}:
+        for link in all_links(map(decode_basis, self._bases)):
             if not any(to_raw(link.digest) in new.get(kind, ()) for kind in link.kinds):
                 yield link
 

@@ -12,6 +12,8 @@ from kistore.model.fields import (
     Model,
     Name,
     Opt,
+    OwnDigest,
+    SharedDigest,
     Text50,
     Text100,
     Text200,
@@ -30,7 +32,7 @@ class ProjectRevision(Model, kw_only=True):
 
 
 class OperationLink(Model, kw_only=True):
-    spec_digest: Digest
+    spec_digest: SharedDigest
 
 
 class EntryPoint(Model, kw_only=True):
@@ -56,7 +58,7 @@ class Support(Model, kw_only=True):
 
 
 class SourceFile(Model, kw_only=True):
-    content_digest: Digest
+    content_digest: OwnDigest
     file_name: Opt[Text200] = UNSET
     size_bytes: Opt[Count] = UNSET
 

@@ -7,16 +7,17 @@ from msgspec import UNSET
 from kistore.model.fields import (
     Artifact,
     Count,
-    Digest,
     Duration,
     GitCommit,
-    Instant,
     Measurement,
     Model,
     NonNegative,
     Number,
+    Observed,
     Opt,
+    OwnDigest,
     Ratio,
+    SharedDigest,
     Slug,
     Text200,
     Text500,
@@ -100,13 +101,13 @@ class Evidence(Model, kw_only=True):
 
 class BenchmarkRun(Model, kw_only=True):
     correctness: Opt[ObservedCorrectness] = UNSET
-    environment_digest: Digest
+    environment_digest: SharedDigest
     evidence: Opt[Evidence] = UNSET
-    implementation_digest: Digest
+    implementation_digest: OwnDigest
     measurements: Opt[list[Measurement]] = UNSET
-    observed_at: Instant
-    protocol_digest: Digest
+    observed_at: Observed
+    protocol_digest: SharedDigest
     source_native: Opt[SourceNative] = UNSET
     status: Status
     timing: Opt[Timing] = UNSET
-    workload_digest: Digest
+    workload_digest: SharedDigest

@@ -9,12 +9,13 @@ from kistore.model.fields import (
     Count,
     Digest,
     GitCommit,
-    Instant,
     Measurement,
     Model,
     Number,
+    Observed,
     Opt,
     Positive,
+    SharedDigest,
     Slug,
     Text100,
     Text120,
@@ -102,7 +103,7 @@ class ServingConfiguration(Model, kw_only=True):
     parallelism: Opt[Parallelism] = UNSET
     quantization: Opt[Token] = UNSET
     speculative: Opt[Speculative] = UNSET
-    stack_digest: Digest
+    stack_digest: SharedDigest
 
 
 class Dataset(Model, kw_only=True):
@@ -188,14 +189,14 @@ class ServingSourceNative(Model, kw_only=True):
 
 class ServingRun(Model, kw_only=True):
     caveats: Opt[Annotated[list[Text500], Meta(max_length=16)]] = UNSET
-    configuration_digest: Digest
+    configuration_digest: SharedDigest
     harness: LoadHarness
     measurements: Annotated[list[Measurement], Meta(min_length=1, max_length=64)]
-    model_digest: Digest
-    observed_at: Instant
+    model_digest: SharedDigest
+    observed_at: Observed
     placement: Opt[Token] = UNSET
     quality_policy: Token
     source_native: Opt[ServingSourceNative] = UNSET
     status: Literal["valid", "invalid", "incomplete_evidence"]
     topology: Topology
-    workload_digest: Digest
+    workload_digest: SharedDigest

@@ -8,7 +8,6 @@ from kistore.model.canonical import number
 from kistore.model.fields import (
     Artifact,
     Count,
-    Digest,
     Integer,
     Model,
     Natural,
@@ -16,11 +15,13 @@ from kistore.model.fields import (
     Number,
     Opt,
     Ratio,
+    SharedDigest,
     Slug,
     Text200,
     Text500,
     Text2000,
     Token,
+    TokenText,
     optional_number,
     settle_numbers,
 )
@@ -50,7 +51,7 @@ class Axis(Model, kw_only=True):
 class TensorType(Model, kw_only=True):
     dtype: Token
     layout: Opt[Literal["row_major", "col_major", "contiguous", "strided"]] = UNSET
-    shape: Annotated[list[Natural | Token], _NOT_EMPTY]
+    shape: Annotated[list[Natural | TokenText], _NOT_EMPTY]
 
 
 class ScalarType(Model, kw_only=True):
@@ -130,7 +131,7 @@ class Tolerance(Model, kw_only=True):
 class WorkloadCase(Model, kw_only=True):
     axes: dict[Token, Integer]
     correctness: Tolerance
-    operation_spec_digest: Digest
+    operation_spec_digest: SharedDigest
     scalars: Opt[dict[Token, Scalar]] = UNSET
     tensors: dict[Token, Tensor]
 
@@ -154,4 +155,4 @@ class WorkloadSuite(Model, kw_only=True):
     aggregation: Aggregation
     cases: Annotated[list[SuiteCase], _NOT_EMPTY]
     correctness: SuiteCorrectness
-    operation_spec_digest: Digest
+    operation_spec_digest: SharedDigest
