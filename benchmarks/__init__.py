@@ -1,0 +1,1 @@
+"""kistore beside its peers. `docs/performance.md` has the method and the current figures."""
