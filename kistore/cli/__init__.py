@@ -25,6 +25,10 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"kistore.cli.commands.{cmd_name}").command
+        if ctx.resilient_parsing:  # a shell is asking
+            from kistore.cli import completing
+
+            completing.attach(command)
         return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

@@ -22,8 +22,8 @@ from kistore.model.problems import Problem
 
 NATIVE, RAW = 1, 2  # a run's flags
 
-# group, status, value, unit, low, high, flags, observed at, external id
-RunFacts = tuple[bytes, str, float | None, str | None, int | None, int | None, int, str, str]
+# group, value, external id, and as JSON: status, unit, interval, flags, observed at
+RunFacts = tuple[bytes, float | None, str, bytes]
 # digest, type, name, upstream id
 EntryFacts = tuple[bytes, str, str, str]
 # kind (the type, for all but manifests), direct link, part, and by kind:
@@ -34,6 +34,7 @@ Facts = tuple[str, bytes, str, Any]
 
 #: The type of each kind that is not a manifest's.
 NOT_MANIFESTS = {start + kind: kind for kind in history.TYPES if kind != "manifest" for start in ("", "invalid ")}
+_encode = msgspec.json.Encoder().encode
 BLOB: Facts = ("blob", b"", "", None)
 
 
@@ -51,41 +52,38 @@ def of_manifest(kind: str, spec: Any, data: bytes, *, exact: bool = True) -> Fac
     """`exact` is false where `data` has fields that `spec` does not."""
     model = type(spec)
     if model is BenchmarkRun:
-        return kind, unhexlify(spec.implementation_digest[7:]), "", _of_run(spec, _names_raw_evidence(spec))
+        return kind, unhexlify(spec.implementation_digest[7:]), "", _of_run(spec)
     if model is WorkloadCase or model is WorkloadSuite:
         return kind, unhexlify(spec.operation_spec_digest[7:]), comparison.key_part(kind, spec, data, exact=exact), None
     if model is ImplementationRevision:
         named = spec.source is not UNSET or spec.project_revision.repository is not UNSET
         return kind, unhexlify(spec.operation.spec_digest[7:]), "source" if named else "", None
     if model is ServingRun:
-        return kind, to_raw(spec.configuration_digest), "", _of_run(spec, False)
+        return kind, to_raw(spec.configuration_digest), "", _of_run(spec)
     if model is ServingConfiguration:
         return kind, to_raw(spec.stack_digest), "", None
     return kind, b"", comparison.key_part(kind, spec, data, exact=exact), None
 
 
-def _names_raw_evidence(run: BenchmarkRun) -> bool:
-    if run.timing is not UNSET and run.timing.raw_samples is not UNSET:
-        return True
-    return run.evidence is not UNSET and (run.evidence.raw_samples is not UNSET or run.evidence.logs is not UNSET)
-
-
-def _of_run(run: BenchmarkRun | ServingRun, has_raw: bool) -> tuple[RunFacts, bytes]:
+def _of_run(run: BenchmarkRun | ServingRun) -> tuple[RunFacts, bytes]:
     measured = comparison.primary(run)
     group, basis = _group(comparison.basis(run, measured))
     native = run.source_native
     flags, external = (0, "") if native is UNSET else (NATIVE, native.external_id or "")
-    flags |= RAW if has_raw else 0
-    if measured is None:
-        return (group, run.status, None, None, None, None, flags, run.observed_at, external), basis
-    low, high = measured.interval or (None, None)
-    return (group, run.status, measured.value, measured.unit, low, high, flags, run.observed_at, external), basis
+    if type(run) is BenchmarkRun:
+        timing, evidence = run.timing, run.evidence
+        if (timing and timing.raw_samples) or (evidence and (evidence.raw_samples or evidence.logs)):
+            flags |= RAW
+    value, unit, interval = (measured.value, measured.unit, measured.interval) if measured else (None, None, None)
+    return (group, value, external, _encode((run.status, unit, interval, flags, run.observed_at))), basis
 
 
 @functools.lru_cache(maxsize=4096)
 def _group(basis: comparison.Basis) -> tuple[bytes, bytes]:
-    encoded = msgspec.json.encode(basis)
-    return sha256(encoded).digest()[:20], encoded
+    encoded = _encode(basis)
+    # Groups that differ only in their metric share six bytes, so a range finds them; a workload's share four.
+    start = to_raw(basis.workload)[:4] + sha256(encoded.rpartition(b',"')[0]).digest()[:2]
+    return start + sha256(encoded).digest()[:18], encoded
 
 
 def of_entries(entries: list[history.Entry]) -> list[EntryFacts]:

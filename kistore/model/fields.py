@@ -46,7 +46,7 @@ _SlugText = Annotated[
 _NameText = Annotated[
     str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]*\Z", max_length=200, description="lower-case letters, digits and . _ -")
 ]
-Url = Annotated[
+_UrlText = Annotated[
     str, Meta(pattern=r"^[Hh][Tt][Tt][Pp][Ss]:/*[^\s/?#]+(?:[/?#]|\Z)", max_length=2000, description="an https address")
 ]
 
@@ -55,11 +55,12 @@ if TYPE_CHECKING:
     Token: TypeAlias = str
     Slug: TypeAlias = str
     Name: TypeAlias = str
+    Url: TypeAlias = str
     Observed: TypeAlias = str
     SharedDigest: TypeAlias = str
     OwnDigest: TypeAlias = str
 else:
-    Token, Slug, SharedDigest = (quick(each, repeats=True) for each in (TokenText, _SlugText, Digest))
+    Token, Slug, Url, SharedDigest = (quick(each, repeats=True) for each in (TokenText, _SlugText, _UrlText, Digest))
     Name, Observed, OwnDigest = (quick(each, repeats=False) for each in (_NameText, Instant, Digest))
 
 Text50 = Annotated[str, Meta(max_length=50)]

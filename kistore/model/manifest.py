@@ -1,7 +1,8 @@
 """Manifests: from a document to canonical bytes and a typed spec, and from stored bytes back."""
 
 import functools
-from typing import Any, Union
+from collections import defaultdict
+from typing import Any, Literal, Union
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +16,8 @@ from kistore.model.problems import Invalid, Problem
 
 _HEADS = {spec: f'{{"apiVersion":"{API_VERSION}","kind":"{kind}","spec":'.encode() for kind, spec in KINDS.items()}
 _KIND_AT = len(f'{{"apiVersion":"{API_VERSION}","kind":"')
+_KIND_TELLS = 10  # so many letters tell the kinds apart
+_KIND_BY_START = {kind[:_KIND_TELLS].encode(): kind for kind in KINDS}
 _QUOTE, _BACKSLASH = b'"\\'
 _PROVED_BYTES = limits.MANIFEST_BYTES // 8  # Below this, no spelling of numbers can take a text past the limit.
 _DOUBTS = (ValueError, TypeError, KeyError, RecursionError)
@@ -71,7 +74,7 @@ def prove(text: bytes) -> Manifest | None:
 
 
 def _check_wide(data: bytes) -> None:
-    """For characters beyond the BMP: lengths must hold in UTF-16 units, and the one kind with free keys may sort otherwise."""
+    """For characters beyond the BMP: lengths count UTF-16 units, and the one kind with free keys may sort otherwise."""
     kind = data[_KIND_AT : data.index(_QUOTE, _KIND_AT)]
     if kind == b"ExecutionEnvironment":
         raise ValueError(kind)
@@ -150,6 +153,35 @@ def prove_stored(data: bytes) -> Any:
     except _DOUBTS:
         return None
     return spec if head + _encode(spec) + b"}" == data else None
+
+
+def prove_all_stored(objects: list[bytes]) -> list[Any]:
+    """`prove_stored` of each, sooner: all of one kind are decoded, encoded and compared in one go."""
+    specs: list[Any] = [None] * len(objects)
+    by_start: dict[bytes, list[int]] = defaultdict(list)
+    for at, data in enumerate(objects):
+        by_start[data[_KIND_AT : _KIND_AT + _KIND_TELLS]].append(at)
+    for start, places in by_start.items():
+        lines = b"\n".join([*map(objects.__getitem__, places), b""])
+        try:
+            found = _stored_decoder(start).decode_lines(lines)
+        except _DOUBTS:
+            found = []
+        # As many lines as objects, so no object has a newline, so each is the canonical form of its own line.
+        if len(found) == len(places) and ENCODER.encode_lines(found) == lines and not beyond_bmp(lines):
+            for at, stored in zip(places, found, strict=True):
+                specs[at] = stored.spec
+        else:
+            for at in places:
+                specs[at] = prove_stored(objects[at])
+    return specs
+
+
+@functools.cache
+def _stored_decoder(start: bytes) -> "msgspec.json.Decoder[Any]":
+    kind = _KIND_BY_START[start]
+    fields: list[Any] = [("api_version", ApiVersion), ("kind", Literal[kind]), ("spec", KINDS[kind])]
+    return msgspec.json.Decoder(msgspec.defstruct("Stored", fields, bases=(Model,)))
 
 
 def from_stored(data: bytes) -> Manifest:

@@ -29,7 +29,7 @@ class _Answers(dict[Any, bool]):
 def quick(described: Any, *, repeats: bool) -> Any:
     """A stand-in for `Annotated[str, Meta(pattern=...)]`, which stays at hand as `described`.
 
-    The pattern must admit only ASCII. With `repeats`, answers are remembered.
+    With `repeats`, answers are remembered.
     """
     meta = described.__metadata__[0]
     limit = rf"(?![\s\S]{{{meta.max_length + 1}}})" if meta.max_length else ""

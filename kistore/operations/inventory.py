@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from kistore.model import comparison, facts
+from kistore.model import comparison
 from kistore.model.digests import from_raw, to_raw
+from kistore.model.facts import NOT_MANIFESTS
 from kistore.model.links import Link, direct_link
 from kistore.operations.findings import Finding
 from kistore.storage.lineage import split
@@ -33,25 +34,30 @@ class Inventory:
     def add(self, scan: Scan, tables: dict[str, list[Any]]) -> None:
         self.groups.update(scan.groups)
         self.commits.update((digest, (parents, listings)) for digest, parents, listings in scan.commits)
-        manifests, shared = self.manifests, self._kinds.setdefault
-        for at, digest, _, _, kind, link, _ in tables["objects"]:
-            if kind in facts.NOT_MANIFESTS:
-                self.others.add((facts.NOT_MANIFESTS[kind], digest))
+        manifests, shared, targets, new = self.manifests, self._kinds.setdefault, self._targets, []
+        for at, digest, kind, link, _ in tables["objects"]:
+            if kind in NOT_MANIFESTS:
+                self.others.add((NOT_MANIFESTS[kind], digest))
                 if kind == "listing":
                     self._listings[at] = digest
             elif digest not in manifests:
                 manifests[digest] = shared(kind, kind)
-                self._unlisted.add(digest)
+                new.append(digest)
                 if link:
-                    self._targets[kind].add(link)
+                    targets[kind].add(link)
+        self._unlisted.update(new)
         self._awaited += self._unheld(tables["entries"])
 
     def _unheld(self, entries: list[Any]) -> list[Any]:
-        self._unlisted.difference_update([row[1] for row in entries if row[2] == "manifest"])
+        listed = {row[1] for row in entries if row[2] == "manifest"}
+        absent = (listed - self._unlisted).difference(self.manifests)
+        self._unlisted.difference_update(listed)
+        if not absent and len(listed) == len(entries):
+            return []
         return [
             row
             for row in entries
-            if not (row[1] in self.manifests if row[2] == "manifest" else (row[2], row[1]) in self.others)
+            if (row[1] in absent if row[2] == "manifest" else (row[2], row[1]) not in self.others)
         ]
 
     def gaps(self, state: State) -> Iterator[tuple[str, Finding]]:

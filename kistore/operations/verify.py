@@ -149,7 +149,7 @@ def _check_pack(pack: PackFile, pool: Pool, index: IndexCheck, inventory: Invent
         index.unreadable()
         return
     read, commits, sound = 0, set[tuple[bytes, ...]](), len(result.errors) == before
-    for scan in scanning.scan(pack, contents, index.pack(pack.name, contents.directory.frames), pool):
+    for scan in scanning.scan(pack, contents, index.pack(pack.name, contents), pool):
         inventory.add(scan, index.scan(scan))
         commits.update((digest, *split(parents)) for digest, parents, _ in scan.commits)
         for flaw in scan.flaws:

@@ -39,6 +39,10 @@ def events(value: Any, locate: Locate, path: Path = ()) -> Iterator[Event]:
             yield [records.of_manifest(manifest.from_value(value))]
         elif "manifest" in value and "digest" in value:
             yield from _claimed(value, locate, path)
+        elif "payloadType" in value or "_type" in value:  # An export has statements among its manifests.
+            from kistore.readers import envelope
+
+            yield envelope.of_value(value)
         elif is_bundle(value):
             yield [records.of_manifest(each) for each in bundle(value)]
         elif value.keys() & _SUBMISSION.keys():

@@ -17,6 +17,7 @@ from kistore.readers.inputs import Input, Unreadable
 _OWN_BATCHES = 16  # up to this many files each keep a batch, and so their name and digest
 _SMALL_FILE = 64 * limits.KIB
 _FILES_A_JOB = 200
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class Files(NamedTuple):
@@ -138,10 +139,10 @@ def _quick_files(paths: list[str], options: Options, named: bool, shared: Source
 
 def _small(path: str) -> bytes:
     try:
-        fd = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        fd = os.open(path, _READ)
         try:
             data = os.read(fd, _SMALL_FILE)
-            return b"" if os.read(fd, 1) else data
+            return data if len(data) < _SMALL_FILE else b""
         finally:
             os.close(fd)
     except OSError:

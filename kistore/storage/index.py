@@ -8,17 +8,17 @@ from pathlib import Path
 from kistore.errors import StoreError
 from kistore.storage import disk
 
-VERSION = 1
+VERSION = 2
 
+# Each column costs every add and verify a fifth of a microsecond a row, so what no query tests is kept packed.
 TABLES = {
     "covers": "(generation INTEGER, fingerprint TEXT)",  # the store.json that the rest describes
     # `damaged` is the file's stamp if some of it could not be read, so that it is read again once replaced.
     "packs": "(name TEXT PRIMARY KEY, first INTEGER, frames INTEGER, damaged TEXT) WITHOUT ROWID",
     "frames": "(id INTEGER PRIMARY KEY, type TEXT, offset INTEGER, size INTEGER, raw_size INTEGER, "
-    "blake3 BLOB, count INTEGER)",
-    "objects": "(id INTEGER PRIMARY KEY, digest BLOB, start INTEGER, length INTEGER, kind TEXT, link BLOB, part TEXT)",
-    "runs": "(id INTEGER PRIMARY KEY, grp BLOB, status TEXT, value, unit TEXT, low INTEGER, high INTEGER, "
-    "flags INTEGER, observed TEXT, external TEXT)",
+    "blake3 BLOB, count INTEGER, lengths BLOB)",
+    "objects": "(id INTEGER PRIMARY KEY, digest BLOB, kind TEXT, link BLOB, part TEXT)",
+    "runs": "(id INTEGER PRIMARY KEY, grp BLOB, value, external TEXT, detail BLOB)",
     "entries": "(id INTEGER PRIMARY KEY, digest BLOB, type TEXT, name TEXT, upstream TEXT)",
     "mentions": "(id INTEGER, subject BLOB, PRIMARY KEY (id, subject)) WITHOUT ROWID",
     "groups": "(id BLOB PRIMARY KEY, workload BLOB, key BLOB, basis BLOB) WITHOUT ROWID",
@@ -57,7 +57,7 @@ def covers(db: sqlite3.Connection) -> str | None:
     """The fingerprint of the store.json that the index describes; None if it must be built anew."""
     if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
         return None
-    found = dict(db.execute("SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL"))
+    found = dict(db.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL"))
     if found != {**_table_statements(), **_lookup_statements()}:
         return None
     row = db.execute("SELECT fingerprint FROM covers").fetchone()
@@ -81,7 +81,7 @@ def begin_writing(db: sqlite3.Connection) -> None:
 
 def reset(db: sqlite3.Connection) -> None:
     """Leaves empty tables, with no lookups."""
-    found = db.execute("SELECT type, name FROM sqlite_schema WHERE type != 'index' AND name NOT LIKE 'sqlite_%'")
+    found = db.execute("SELECT type, name FROM sqlite_master WHERE type != 'index' AND name NOT LIKE 'sqlite_%'")
     for kind, name in found.fetchall():
         db.execute(f'DROP {kind} IF EXISTS "{name.replace(chr(34), chr(34) * 2)}"')
     for statement in _table_statements().values():
@@ -94,9 +94,12 @@ def drop_lookups(db: sqlite3.Connection) -> None:
         db.execute(f"DROP INDEX IF EXISTS {name}")
 
 
-def make_lookups(db: sqlite3.Connection) -> None:
-    for statement in _lookup_statements().values():
-        db.execute(statement.replace("INDEX", "INDEX IF NOT EXISTS", 1))
+def make_lookups(db: sqlite3.Connection, *, but: str | None = None) -> None:
+    """Those that are missing, `but` for one table's."""
+    db.execute("PRAGMA threads = 2")
+    for name, statement in _lookup_statements().items():
+        if LOOKUPS[name].split()[0] != but:
+            db.execute(statement.replace("INDEX", "INDEX IF NOT EXISTS", 1))
 
 
 def delete(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Compares the index with what the packs say, row for row."""
 
+import itertools
 import sqlite3
 import threading
 from array import array
@@ -12,8 +13,8 @@ import msgspec
 from kistore.model import comparison
 from kistore.model.digests import from_raw, to_raw
 from kistore.storage import index, indexing, lineage
-from kistore.storage.pack_format import Frame
-from kistore.storage.rows import RANGED, SHIFT
+from kistore.storage.pack_file import Contents
+from kistore.storage.rows import RANGED, SHIFT, frame_row
 from kistore.storage.scanning import Scan
 from kistore.storage.snapshot import Snapshot
 
@@ -27,8 +28,10 @@ class IndexCheck:
     def __init__(self, snapshot: Snapshot, path: Path) -> None:
         self.faults: list[tuple[str, list[str]]] = []
         self._snapshot, self._db = snapshot, snapshot.db
+        self._db.execute("PRAGMA cache_size = -2048")  # Each page is read once, and fresh memory is slow to touch.
         self._seen = dict.fromkeys([*RANGED, "frames"], 0)
         self._reported = dict.fromkeys(index.TABLES, 0)
+        self._groups: dict[bytes, bytes] = {}  # the basis of each; empty if its row is wrong
         self._whole = True  # whether every frame could be read; if not, the index rightly knows more
         self._spans = {
             name: (first, frames) for name, first, frames in self._query("SELECT name, first, frames FROM packs")
@@ -56,6 +59,18 @@ class IndexCheck:
             self._fault("covers", f"the index file is corrupt: {error}", [])
             return []
 
+    def _check_keys(self) -> None:
+        """Against the index's own objects, which the scans hold to the packs. It is done while workers are busy."""
+        if self._groups:
+            return
+        for at, key, encoded, workload, part in self._query(indexing.GROUPS):
+            try:
+                basis = comparison.decode_basis(encoded)
+                sound = to_raw(basis.workload) == workload and indexing.computed_key(self._db, basis, part) == key
+            except (sqlite3.Error, ValueError, TypeError):
+                sound = False
+            self._groups[at] = encoded if sound else b""
+
     def _fault(self, table: str, message: str, objects: list[str]) -> None:
         self._reported[table] += 1
         if self._reported[table] <= _FAULTS_A_TABLE:
@@ -65,13 +80,14 @@ class IndexCheck:
         """Some of a pack cannot be read, so its rows cannot be judged."""
         self._whole = False
 
-    def pack(self, name: str, frames: list[Frame]) -> int:
+    def pack(self, name: str, contents: Contents) -> int:
         """Returns the id that the index gives the pack's first frame."""
+        frames = contents.directory.frames
         first, count = self._spans.get(name, (None, None))
         if not isinstance(first, int) or not 0 < first < 1 << 38 or count != len(frames):
             self._fault("packs", f"the index's row for pack {name} is wrong or missing", [])
             first = first if isinstance(first, int) and 0 < first < 1 << 38 else 1
-        expected = [(at, *msgspec.structs.astuple(frame)) for at, frame in enumerate(frames, first)]
+        expected = list(map(frame_row, itertools.count(first), frames, contents.rows))
         if self._rows("frames", first, first + len(frames)) != expected:
             self._fault("frames", f"the index misplaces the frames of pack {name}", [])
         return first
@@ -83,6 +99,7 @@ class IndexCheck:
 
     def scan(self, found: Scan) -> dict[str, list[Any]]:
         """Returns the true rows. Where the index agrees they are its own, which saves decoding the scan's."""
+        self._check_keys()
         lost = {flaw.lost_frame for flaw in found.flaws if flaw.lost_frame is not None}
         self._whole = self._whole and not lost
         tables = {}
@@ -122,18 +139,8 @@ class IndexCheck:
         self._integrity.join()
 
     def _check_groups(self, groups: dict[bytes, bytes]) -> Iterator[tuple[str, str, list[str]]]:
-        unmatched = set(groups)
-        for at, workload, basis in self._db.execute("SELECT id, workload, basis FROM groups"):
-            if groups.get(at) == basis and to_raw(comparison.decode_basis(basis).workload) == workload:
-                unmatched.discard(at)
-            else:
-                unmatched.add(at)
-        if not unmatched:
-            unmatched = {
-                at
-                for at, stated, key in indexing.computed_keys(self._db, self._db.execute(indexing.GROUPS))
-                if stated != key
-            }
+        self._check_keys()
+        unmatched = {at for at in groups.keys() | self._groups.keys() if groups.get(at) != self._groups.get(at)}
         for at in unmatched:
             runs = self._db.execute("SELECT digest FROM runs JOIN objects USING (id) WHERE grp = ?", (at,))
             yield (

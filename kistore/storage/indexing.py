@@ -1,10 +1,9 @@
 """Changes the index, inside a transaction that the caller holds."""
 
+import itertools
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
-
-import msgspec
 
 from kistore.errors import DamageError
 from kistore.model import comparison
@@ -14,7 +13,7 @@ from kistore.model.reporter import Reporter
 from kistore.storage import index, lineage, scanning
 from kistore.storage.pack_file import PackFile
 from kistore.storage.pack_format import Frame
-from kistore.storage.rows import RANGED, SHIFT, Rows
+from kistore.storage.rows import RANGED, SHIFT, Rows, frame_row
 from kistore.storage.scanning import Flaw
 from kistore.storage.state import State
 from kistore.storage.workers import Pool
@@ -36,10 +35,10 @@ class Indexer:
         if self.bulk:
             index.drop_lookups(db)
 
-    def add_frames(self, frames: list[Frame]) -> int:
-        """Returns the first one's id."""
+    def add_frames(self, frames: list[Frame], tables: list[bytes]) -> int:
+        """Each with its part of the object table. Returns the first one's id."""
         first, self._next_frame = self._next_frame, self._next_frame + len(frames)
-        self._insert("frames", [(at, *msgspec.structs.astuple(frame)) for at, frame in enumerate(frames, first)])
+        self._insert("frames", list(map(frame_row, range(first, self._next_frame), frames, tables)))
         return first
 
     def end_pack(self, name: str, damaged: str | None = None) -> None:
@@ -70,7 +69,7 @@ class Indexer:
         one = f"({','.join('?' * len(rows[0]))})"
         whole = len(rows) - len(rows) % _ROWS_AT_ONCE
         if whole:
-            values = [value for row in rows[:whole] for value in row]
+            values = list(itertools.chain.from_iterable(rows[:whole]))
             width = _ROWS_AT_ONCE * len(rows[0])
             chunks = (values[at : at + width] for at in range(0, len(values), width))
             self._db.executemany(f"INSERT INTO {table} VALUES {','.join([one] * _ROWS_AT_ONCE)}", chunks)
@@ -90,7 +89,9 @@ class Indexer:
                     on_flaw(pack, Flaw("PACK_DAMAGED", error.message, [], lost_frame=0))
                     sound = False
                 else:
-                    for found in scanning.scan(pack, contents, self.add_frames(contents.directory.frames), pool):
+                    for found in scanning.scan(
+                        pack, contents, self.add_frames(contents.directory.frames, contents.rows), pool
+                    ):
                         self.add_rows(found.rows())
                         for flaw in found.flaws:
                             on_flaw(pack, flaw)
@@ -117,13 +118,15 @@ class Indexer:
 
     def settle(self) -> None:
         """Makes what was added ready to be looked up."""
+        if self.bulk:  # Keys are quicker to fill in before there is a lookup on them to keep up.
+            index.make_lookups(self._db, but="groups")
+        self._forget_dropped()
+        decode = comparison.decode_basis
+        keys = ((computed_key(self._db, decode(row[2]), row[4]), row[0]) for row in self._waiting_groups())
+        self._db.executemany("UPDATE groups SET key = ? WHERE id = ?", [pair for pair in keys if pair[0]])
         if self.bulk:
             index.make_lookups(self._db)
             self.bulk = False
-        self._forget_dropped()
-        waiting = self._waiting_groups()
-        found = [(key, at) for at, _, key in computed_keys(self._db, waiting) if key]
-        self._db.executemany("UPDATE groups SET key = ? WHERE id = ?", found)
         self._settled = self._next_frame
         self._new_workloads.clear()
 
@@ -157,7 +160,12 @@ class Indexer:
         new = self._db.execute(
             "SELECT digest, kind FROM objects WHERE id >= ? LIMIT ?", (self._settled << SHIFT, _FEW_OBJECTS)
         ).fetchall()
-        if not self._settled or len(new) == _FEW_OBJECTS or any(kind == "ModelRevision" for _, kind in new):
+        if (
+            self.bulk
+            or not self._settled
+            or len(new) == _FEW_OBJECTS
+            or any(kind == "ModelRevision" for _, kind in new)
+        ):
             return self._db.execute(f"{GROUPS} WHERE key IS NULL").fetchall()
         workloads = self._new_workloads | {digest for digest, kind in new if kind in (*WORKLOADS, "ServingWorkload")}
         return [
@@ -174,22 +182,19 @@ class Indexer:
         self._db.execute("INSERT INTO covers VALUES (?, ?)", (state.generation, fingerprint))
 
 
-#: Rows for `computed_keys`.
-GROUPS = """SELECT id, key, basis, (SELECT kind || ' ' || part FROM objects WHERE digest = workload AND part != '')
-FROM groups"""
+#: Rows for `computed_key`.
+GROUPS = """SELECT id, key, basis, workload,
+(SELECT kind || ' ' || part FROM objects WHERE digest = workload AND part != '') FROM groups"""
 
 
-def computed_keys(db: sqlite3.Connection, groups: Iterable[Any]) -> Iterator[tuple[bytes, bytes | None, bytes | None]]:
-    """For each group its id, the key that it has, and the key that the indexed objects give it."""
-    for at, stated, encoded, workload in groups:
-        basis = comparison.decode_basis(encoded)
-        held = [workload]
-        if isinstance(basis, comparison.ServingBasis):
-            query = "SELECT max(kind || ' ' || part) FROM objects WHERE digest = ? AND part != ''"
-            held.append(db.execute(query, (to_raw(basis.model),)).fetchone()[0])
-        pairs = [(each or "").partition(" ") for each in held]
-        met = all(pair[0] in link.kinds for pair, link in zip(pairs, basis.key_needs(), strict=True))
-        yield (at, stated, to_raw(comparison.comparison_key(basis, [pair[2] for pair in pairs])) if met else None)
+def computed_key(db: sqlite3.Connection, basis: comparison.Basis, workload: str | None) -> bytes | None:
+    """The key that the indexed objects give a group. `workload` is the last column of `GROUPS`."""
+    kind, _, part = (workload or "").partition(" ")
+    if isinstance(basis, comparison.KernelBasis):
+        return to_raw(comparison.comparison_key(basis, [part])) if kind in WORKLOADS else None
+    query = "SELECT part FROM objects WHERE digest = ? AND kind = 'ModelRevision'"
+    model = db.execute(query, (to_raw(basis.model),)).fetchone()
+    return to_raw(comparison.comparison_key(basis, [part, model[0]])) if model and kind == "ServingWorkload" else None
 
 
 def catch_up(

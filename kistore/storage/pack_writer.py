@@ -34,7 +34,7 @@ class PackWriter:
     def __init__(
         self,
         folder: Path,
-        on_frame: Callable[[Frame, list[Member]], None] = lambda frame, members: None,
+        on_frame: Callable[[Frame, list[Member], bytes], None] = lambda frame, members, table: None,
         on_pack: Callable[[LivePack], None] = lambda pack: None,
     ) -> None:
         self.packs: list[LivePack] = []
@@ -106,8 +106,9 @@ class PackWriter:
         stored = self._compress(raw)
         pack = self._open = self._open or _OpenPack(self._folder)
         frame = Frame(kind, pack.size, len(stored), len(raw), blake3(stored).digest(), len(members))
-        pack.append(frame, stored, members)
-        self._on_frame(frame, members)
+        table = b"".join([ROW.pack(digest, len(data)) for digest, data, _ in members])
+        pack.append(frame, stored, members, table)
+        self._on_frame(frame, members, table)
 
     def _roll(self) -> None:
         if self._open and self._open.size >= PACK_BYTES:
@@ -131,9 +132,9 @@ class _OpenPack:
         self._commits: list[tuple[bytes, list[bytes]]] = []
         self._name: str | None = None
 
-    def append(self, frame: Frame, stored: bytes, members: list[Member]) -> None:
+    def append(self, frame: Frame, stored: bytes, members: list[Member], table: bytes) -> None:
         self._frames.append(frame)
-        self._rows += b"".join([ROW.pack(digest, len(data)) for digest, data, _ in members])
+        self._rows += table
         if frame.type == "commit":
             self._commits += [(digest, _parents(data)) for digest, data, _ in members]
         self._unwritten += stored

@@ -9,7 +9,7 @@ import zstandard
 from msgspec import Struct
 
 from kistore.errors import DamageError
-from kistore.model import facts, limits
+from kistore.model import facts, limits, manifest
 from kistore.model.digests import from_raw
 from kistore.model.facts import Facts
 from kistore.model.problems import Invalid
@@ -18,7 +18,7 @@ from kistore.storage.pack_format import ROW, Frame, check_frame, inflate
 from kistore.storage.rows import RANGED, Rows
 from kistore.storage.workers import Job, Pool
 
-_JOB_BYTES = 768 * limits.KIB
+_JOB_BYTES = 512 * limits.KIB
 #: About how much JSON a byte of pack holds, for sizing a pool before any footer is read.
 EXPANSION = 7
 
@@ -99,9 +99,21 @@ def _scan_frames(batch: list[tuple[int, Frame, bytes, bytes]]) -> Scan:
         except DamageError as error:
             flaws.append(Flaw("FRAME_DAMAGED", error.message, [row[0] for row in ROW.iter_unpack(table)], at))
             continue
-        kind = frame.type
-        rows.add_frame(at, [(digest, data, _describe(kind, digest, data, at, flaws)) for digest, data in members])
+        rows.add_frame(at, _described(frame.type, members, at, flaws))
     return _finished(batch[0][0], [frame for _, frame, _, _ in batch], rows, flaws)
+
+
+def _described(
+    kind: str, members: list[tuple[bytes, bytes]], frame: int, flaws: list[Flaw]
+) -> list[tuple[bytes, Facts | None]]:
+    """Sound manifests take the short way, and all else `_describe`."""
+    specs = manifest.prove_all_stored([data for _, data in members]) if kind == "manifest" else [None] * len(members)
+    return [
+        (digest, facts.of_manifest(type(spec).__name__, spec, data))
+        if spec is not None and sha256(data).digest() == digest
+        else (digest, _describe(kind, digest, data, frame, flaws))
+        for (digest, data), spec in zip(members, specs, strict=True)
+    ]
 
 
 def _describe(kind: str, digest: bytes, data: bytes, frame: int, flaws: list[Flaw]) -> Facts | None:
@@ -136,7 +148,7 @@ def _scan_long_blob(pack: PackFile, frames: list[Frame], first: int, table: byte
         return _finished(first, frames, rows, [Flaw("FRAME_DAMAGED", error.message, [digest], first)])
     if hasher.digest() != digest or length != frames[0].raw_size:
         return _finished(first, frames, rows, [_mismatch("blob", digest, first)])
-    rows.add_frame(first, [(digest, bytes(length), facts.BLOB)])
+    rows.add_frame(first, [(digest, facts.BLOB)])
     return _finished(first, frames, rows, [])
 
 

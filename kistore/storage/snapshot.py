@@ -1,10 +1,14 @@
 """One consistent sight of a store: a store.json, the packs that it names, and the index that describes them."""
 
 import bisect
+import itertools
 import sqlite3
+import struct
+from array import array
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
+from typing import Any
 
 import zstandard
 
@@ -16,7 +20,7 @@ from kistore.model.manifest import Manifest
 from kistore.model.problems import Invalid
 from kistore.storage.pack_file import PackFile
 from kistore.storage.pack_format import Frame, check_frame, inflate
-from kistore.storage.rows import SHIFT
+from kistore.storage.rows import PLACE, SHIFT
 from kistore.storage.state import State
 
 _CACHED_BYTES = 32 << 20
@@ -28,7 +32,7 @@ class Snapshot:
     def __init__(self, db: sqlite3.Connection, state: State, packs: dict[str, PackFile]) -> None:
         self.db, self.state, self.packs = db, state, packs
         self._decompressor = zstandard.ZstdDecompressor()
-        self._cache: OrderedDict[int, bytes] = OrderedDict()
+        self._cache: OrderedDict[int, tuple[bytes, Sequence[int]]] = OrderedDict()
         self._cached_bytes = 0
         self._sound: dict[int, bool] = {}
         self.note_packs()
@@ -61,14 +65,12 @@ class Snapshot:
     def stream(self, digest: str) -> Iterator[bytes]:
         """An object in pieces, from any sound copy. A long blob is hashed before its first piece is given."""
         raw = to_raw(digest)
-        copies = self.db.execute(
-            "SELECT id, start, length, kind FROM objects WHERE digest = ? ORDER BY id DESC", (raw,)
-        ).fetchall()
+        copies = self.db.execute("SELECT id, kind FROM objects WHERE digest = ? ORDER BY id DESC", (raw,)).fetchall()
         if not copies:
             if self.damaged_packs():
                 raise DamageError(f"{digest} cannot be read: a pack is damaged")
             raise NotFoundError(f"the store does not hold {digest}")
-        for at, start, length, kind in copies:
+        for at, kind in copies:
             try:
                 if kind == "blob" and len(frames := self._frames_of(at)) > 1:
                     hasher = sha256()
@@ -76,7 +78,7 @@ class Snapshot:
                         hasher.update(piece)
                     if hasher.digest() == raw:
                         return self._pieces(frames)
-                elif sha256(data := self._content(at >> SHIFT)[start : start + length]).digest() == raw:
+                elif sha256(data := self._bytes(at)).digest() == raw:
                     return iter((data,))
                 cause = "its bytes do not have that digest"
             except DamageError as error:
@@ -84,10 +86,11 @@ class Snapshot:
         raise DamageError(f"{digest} cannot be read from {self.pack_of(at >> SHIFT).label}: {cause}")
 
     def size(self, digest: str) -> int:
-        found = self.db.execute("SELECT id, length FROM objects WHERE digest = ?", (to_raw(digest),)).fetchone()
+        found = self.db.execute("SELECT id FROM objects WHERE digest = ?", (to_raw(digest),)).fetchone()
         if found is None:
             raise NotFoundError(f"the store does not hold {digest}")
-        return int(found[1]) + sum(self._frame(at).raw_size for at in self._frames_of(found[0])[1:])
+        first, *carried = self._frames_of(found[0])
+        return self._lengths(first)[found[0] & PLACE] + sum(self._frame(at).raw_size for at in carried)
 
     def manifest(self, digest: str) -> Manifest:
         try:
@@ -159,11 +162,18 @@ class Snapshot:
         ]
         return range(first, first + 1 + carried)
 
-    def _frame(self, at: int) -> Frame:
+    def _frame_row(self, at: int) -> Any:
         row = self.db.execute("SELECT * FROM frames WHERE id = ?", (at,)).fetchone()
         if row is None:
             raise DamageError("the index has lost a frame", _REBUILD)
-        return Frame(*row[1:])
+        return row
+
+    def _frame(self, at: int) -> Frame:
+        return Frame(*self._frame_row(at)[1:-1])
+
+    def _lengths(self, frame: int) -> tuple[int, ...]:
+        packed = self._frame_row(frame)[-1]
+        return struct.unpack_from(f">{len(packed) // 4}I", packed)
 
     def _pieces(self, frames: range) -> Iterator[bytes]:
         for at in frames:
@@ -172,16 +182,20 @@ class Snapshot:
             check_frame(frame, stored)
             yield inflate(frame, stored, self._decompressor)
 
-    def _content(self, at: int) -> bytes:
-        if at in self._cache:
-            self._cache.move_to_end(at)
-            return self._cache[at]
-        frame = self._frame(at)
-        content = self._cache[at] = inflate(frame, self.pack_of(at).stored(frame), self._decompressor)
-        self._cached_bytes += len(content)
-        while self._cached_bytes > _CACHED_BYTES:
-            self._cached_bytes -= len(self._cache.popitem(last=False)[1])
-        return content
+    def _bytes(self, at: int) -> bytes:
+        """Of the object with this id, not yet hashed."""
+        number, place = at >> SHIFT, at & PLACE
+        if number in self._cache:
+            self._cache.move_to_end(number)
+        else:
+            frame = self._frame(number)
+            content = inflate(frame, self.pack_of(number).stored(frame), self._decompressor)
+            self._cache[number] = content, array("Q", itertools.accumulate(self._lengths(number), initial=0))
+            self._cached_bytes += len(content)
+            while self._cached_bytes > _CACHED_BYTES:
+                self._cached_bytes -= len(self._cache.popitem(last=False)[1][0])
+        content, starts = self._cache[number]
+        return content[starts[place] : starts[place + 1]] if place + 1 < len(starts) else b""
 
 
 _REBUILD = "Run `kistore verify --repair` to build the index again."

@@ -142,8 +142,9 @@ class Transaction:
         self._writer.finish()
         self._insert_rows()
 
-    def _index_frame(self, frame: Frame, members: list[Member]) -> None:
-        self._rows.add_frame(self._indexer.add_frames([frame]), members)
+    def _index_frame(self, frame: Frame, members: list[Member], table: bytes) -> None:
+        at = self._indexer.add_frames([frame], [table])
+        self._rows.add_frame(at, [(digest, known) for digest, _, known in members])
         if len(self._rows.objects) + len(self._rows.entries) >= _ROWS_HELD:
             self._insert_rows()
 

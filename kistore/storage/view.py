@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+import msgspec
+
 from kistore.errors import DamageError
 from kistore.model import comparison, facts, history
 from kistore.model.comparison import Basis
@@ -17,8 +19,9 @@ from kistore.storage import lineage
 from kistore.storage.rows import PLACE, SHIFT
 from kistore.storage.snapshot import Snapshot
 
-_RUNS = """SELECT o.digest, o.kind, r.grp, o.link, r.status, r.value, r.unit, r.low, r.high, r.flags, r.observed,
-r.external, e.id FROM runs r CROSS JOIN objects o ON o.id = r.id
+_DETAIL = msgspec.json.Decoder(tuple[str, str | None, tuple[int, int] | None, int, str])
+_RUNS = """SELECT o.digest, o.kind, r.grp, o.link, r.value, r.external, r.detail, e.id
+FROM runs r CROSS JOIN objects o ON o.id = r.id
 CROSS JOIN entries e ON e.digest = o.digest AND e.type = 'manifest'"""
 _MEMBERS = """SELECT o.digest, o.kind, o.link, o.part, e.type, e.name, e.id
 FROM entries e CROSS JOIN objects o ON o.digest = e.digest"""
@@ -298,8 +301,8 @@ def _member(row: Any) -> Member:
 
 
 def _run(row: Any) -> Run:
-    digest, kind, group, link, status, value, unit, low, high, flags, observed, external, _ = row
-    interval = None if low is None else (low, high)
+    digest, kind, group, link, value, external, detail, _ = row
+    status, unit, interval, flags, observed = _DETAIL.decode(detail)
     native, raw = bool(flags & facts.NATIVE), bool(flags & facts.RAW)
     return Run(
         from_raw(digest),

@@ -19,6 +19,7 @@ from kistore.errors import StoreError
 
 _MOST = 8  # past this the parent, which takes every result, is the limit
 _PIPE_BYTES = 1 << 20
+_QUEUED = 4
 T = TypeVar("T")
 
 #: A module-level function, and its arguments.
@@ -61,19 +62,17 @@ class Pool:
         if not self._workers:
             yield from (function(*arguments) for function, arguments in jobs)
             return
-        idle, busy = deque(self._workers), deque[_Worker]()
-        for job in jobs:
-            if idle:
-                busy.append(idle.popleft())
-                busy[-1].send(job)
-                continue
-            # A worker has one job at a time, so neither side can block on a full pipe while the other does.
-            busy.rotate(-1)
-            reply = busy[-1].receive()
-            busy[-1].send(job)
-            yield _result(reply)
-        while busy:
-            yield _result(busy.popleft().receive())
+        turns = deque[_Worker]()  # whose result comes next
+        for function_and_arguments in jobs:
+            job = pickle.dumps(function_and_arguments, pickle.HIGHEST_PROTOCOL)
+            replies = []
+            while not (worker := min(self._workers, key=lambda each: len(each.queued))).can_take(job):
+                replies.append(turns.popleft().receive())
+            worker.send(job)
+            turns.append(worker)
+            yield from map(_result, replies)
+        while turns:
+            yield _result(turns.popleft().receive())
 
     def __enter__(self) -> "Pool":
         return self
@@ -94,8 +93,7 @@ def _result(reply: bytes) -> Any:
     return value
 
 
-def _send(pipe: IO[bytes], message: object) -> None:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+def _send(pipe: IO[bytes], data: bytes) -> None:
     pipe.write(len(data).to_bytes(8))
     pipe.write(data)
     pipe.flush()
@@ -111,6 +109,8 @@ def serve(jobs: IO[bytes], replies: IO[bytes]) -> None:
     """A worker's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     gc.disable()
+    if hasattr(os, "nice"):
+        os.nice(2)  # The parent's share of the work cannot be spread, so it goes first.
     with suppress(BrokenPipeError):
         while (message := _receive(jobs)) is not None:
             function, arguments = pickle.loads(message)
@@ -118,7 +118,7 @@ def serve(jobs: IO[bytes], replies: IO[bytes]) -> None:
                 reply = True, function(*arguments)
             except Exception as error:
                 reply = False, error
-            _send(replies, reply)
+            _send(replies, pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))
 
 
 class _Worker:
@@ -127,6 +127,8 @@ class _Worker:
     _end: Callable[[], None]
 
     def __init__(self) -> None:
+        self.queued = deque[int]()  # the sizes of the jobs that it has not answered
+        self._room = 0  # in its pipe, where that is known
         if _can_fork():
             self._fork()
         else:
@@ -137,7 +139,7 @@ class _Worker:
 
         (job_in, job_out), (reply_in, reply_out) = os.pipe(), os.pipe()
         with suppress(OSError):
-            fcntl.fcntl(job_out, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            self._room = fcntl.fcntl(job_out, fcntl.F_SETPIPE_SZ, _PIPE_BYTES) * 3 // 4
             fcntl.fcntl(reply_out, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         pid = os.fork()
         if pid == 0:
@@ -176,11 +178,17 @@ class _Worker:
 
         self._end = end
 
-    def send(self, job: Job[Any]) -> None:
+    def can_take(self, job: bytes) -> bool:
+        """A busy worker is sent only what its pipe holds, or it and the parent could each wait on the other."""
+        return not self.queued or (len(self.queued) < _QUEUED and sum(self.queued) + len(job) < self._room)
+
+    def send(self, job: bytes) -> None:
+        self.queued.append(len(job))
         with suppress(BrokenPipeError):  # `receive` reports it
             _send(self._jobs, job)
 
     def receive(self) -> bytes:
+        self.queued.popleft()
         if (reply := _receive(self._replies)) is None:
             raise StoreError("a worker process ended unexpectedly", "Check that memory is not short, and try again.")
         return reply
