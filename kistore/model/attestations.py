@@ -1,16 +1,15 @@
 """Statements and signatures, as far as storage needs to know them."""
 
-import msgspec
-
-from kistore.model.problems import Invalid, Problem
+from kistore.model.trust import signatures, statements
 
 
 def subjects(kind: str, data: bytes) -> list[str]:
-    """The digests that a statement or signature is about. Raises `Invalid` unless it is well formed."""
-    try:
-        value = msgspec.json.decode(data)
-        if kind == "signature":
-            return [value["statement"]]
-        return ["sha256:" + subject["digest"]["sha256"] for subject in value["subject"]]
-    except (ValueError, KeyError, TypeError) as error:
-        raise Invalid(Problem((), f"not a {kind}: {error}")) from None
+    """The digests to find a statement or signature by. Raises `Invalid` unless it is well formed.
+
+    A supersession is found by its replacement too, so that both runs can show it.
+    """
+    if kind == "signature":
+        return [signatures.parse(data).statement]
+    found, _, predicate = statements.parse(data)
+    replacement = [predicate.by] if isinstance(predicate, statements.Supersession) else []
+    return [subject.digest for subject in found] + replacement

@@ -42,6 +42,17 @@ class Standing(Struct, gc=False):
     contradicted: bool = False
     excluded: str | None = None
     rank: int | None = None
+    retracted: bool = False  # these two even where its status is what excludes it
+    superseded_by: tuple[str, ...] = ()
+
+    @property
+    def corrected(self) -> bool:
+        return self.retracted or bool(self.superseded_by)
+
+    def reaches(self, level: str) -> bool:
+        """From `verified` up, a contradicted run does not, whatever else confirms it."""
+        least = LEVELS.index(level)
+        return LEVELS.index(self.evidence) >= least and not (self.contradicted and least >= LEVELS.index("verified"))
 
 
 def check_level(level: str | None) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,6 +15,7 @@ from kistore.storage import repository
 from kistore.storage.repository import Repository
 
 if TYPE_CHECKING:
+    from kistore.model.trust.policy import Trust
     from kistore.operations.standing import Judge
     from kistore.storage.view import View
 
@@ -91,4 +93,21 @@ class Base:
     def _judge_of(self, view: View) -> Judge:
         from kistore.operations.standing import Judge
 
-        return Judge(view)
+        return Judge(view, self._trust())
+
+    def _trust(self) -> Trust:
+        """Read afresh for each verb, so that a revocation takes effect at once."""
+        from kistore.storage import trust_file
+
+        return trust_file.load(self._trust_file)
+
+    @property
+    def _known_keys(self) -> Callable[[], list[str]]:
+        """The trust file's keys, read only when asked for, and in whichever process asks."""
+        return functools.partial(_listed_keys, self._trust_file)
+
+
+def _listed_keys(path: Path | None) -> list[str]:
+    from kistore.storage import trust_file
+
+    return list(trust_file.load(path).keys)

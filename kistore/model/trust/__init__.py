@@ -1,0 +1,1 @@
+"""Keys, statements, signatures and seals, and what a reader's trust file makes of them."""

@@ -1,0 +1,88 @@
+"""The trust file: whose keys a reader believes, and in what role."""
+
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from kistore.errors import InputError
+from kistore.model.digests import digest_of
+from kistore.model.fields import Digest
+from kistore.model.trust import keys
+
+Role = Literal["runner", "maintainer"]
+ROLES: tuple[str, ...] = get_args(Role)
+DEFAULT_TOLERANCE = 5.0
+MEND = "Mend it by hand, or name another with --trust. Nothing is judged without it."
+
+
+class TrustedKey(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    key: str
+    operator: str = ""  # empty only for a key that was revoked without ever being trusted
+    roles: tuple[Role, ...] = ()
+    status: Literal["active", "retired", "revoked"] = "active"
+    signatures: frozenset[Digest] = frozenset()  # those that a retired key still counts for
+
+    def counts_for(self, signature: str) -> bool:
+        return self.status == "active" or (self.status == "retired" and signature in self.signatures)
+
+
+class _File(Struct, forbid_unknown_fields=True):
+    version: Literal[1] = 1
+    tolerance_percent: Annotated[float, Meta(ge=0, lt=100)] = DEFAULT_TOLERANCE
+    keys: list[TrustedKey] = []
+
+
+class Trust(Struct, frozen=True, kw_only=True):
+    """With no arguments, that of a reader who has no trust file."""
+
+    keys: dict[str, TrustedKey] = {}
+    tolerance_percent: float = DEFAULT_TOLERANCE
+    path: str | None = None
+    digest: str | None = None
+
+    def names(self, role: Role) -> bool:
+        """Revoked keys too: losing the last maintainer must not hand corrections back to everyone."""
+        return any(role in each.roles for each in self.keys.values())
+
+
+def identity(operator: str) -> str:
+    """So that one operator, spelled two ways, cannot replicate itself."""
+    import unicodedata
+
+    return " ".join(unicodedata.normalize("NFKC", operator).casefold().split())
+
+
+def parse(data: bytes, path: str) -> Trust:
+    """Raises InputError. An unknown field is one too, since a mistyped `status` would leave a key trusted."""
+    import tomllib
+
+    def malformed(cause: object) -> InputError:
+        return InputError(f"the trust file {path} is malformed: {cause}", MEND)
+
+    try:
+        found = msgspec.convert(tomllib.loads(data.decode("utf-8-sig")), _File)
+    except (ValueError, RecursionError) as error:
+        raise malformed(error) from None
+    listed: dict[str, TrustedKey] = {}
+    for number, each in enumerate(found.keys, 1):
+        try:
+            key = keys.parse_public(each.key, f"key {number}")
+        except InputError as error:
+            raise malformed(error.message) from None
+        if key in listed:
+            raise malformed(f"key {number}, {keys.fingerprint(key)}, is listed twice")
+        if each.status != "revoked" and not (each.operator.strip() and each.roles):
+            raise malformed(f"key {number} needs an operator and at least one role")
+        listed[key] = msgspec.structs.replace(each, key=key)
+    return Trust(keys=listed, tolerance_percent=found.tolerance_percent, path=path, digest=digest_of(data))
+
+
+def encode(trust: Trust) -> bytes:
+    import tomli_w
+
+    text = tomli_w.dumps({"version": 1, "tolerance_percent": trust.tolerance_percent})
+    for each in trust.keys.values():
+        fields: dict[str, Any] = msgspec.to_builtins(each, order="deterministic")
+        text += "\n[[keys]]\n" + tomli_w.dumps(fields)
+    return text.encode()

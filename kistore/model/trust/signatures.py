@@ -1,0 +1,112 @@
+"""Signatures: as objects of a store, and in the DSSE envelopes that other tools exchange."""
+
+import contextlib
+from collections.abc import Iterable
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta, Struct
+
+from kistore.errors import InputError
+from kistore.model import canonical, strict_json
+from kistore.model.digests import digest_of
+from kistore.model.fields import Digest
+from kistore.model.problems import Invalid, Problem
+from kistore.model.trust import keys
+from kistore.model.trust.statements import converted
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+_MOST_IN_AN_ENVELOPE = 1024
+
+
+class Signature(Struct, frozen=True, forbid_unknown_fields=True):
+    key: str
+    signature: str  # base64
+    statement: Digest
+
+    def encode(self) -> bytes:
+        return canonical.dumps(self)
+
+    def verifies(self, statement: bytes) -> bool:
+        return digest_of(statement) == self.statement and keys.verifies(
+            self.key, keys.from_base64(self.signature), signed_bytes(statement)
+        )
+
+
+def signed_bytes(statement: bytes) -> bytes:
+    """DSSE's pre-authentication encoding."""
+    return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(statement), statement)
+
+
+def sign(key: keys.SigningKey, statement: bytes) -> Signature:
+    return Signature(key.public, keys.to_base64(key.sign(signed_bytes(statement))), digest_of(statement))
+
+
+def parse(data: bytes) -> Signature:
+    """Raises `Invalid`. A signature has one spelling, so that a retracted one cannot come back as another object."""
+    found = converted(strict_json.loads(data), Signature, "a signature")
+    try:
+        key = keys.parse_public(found.key, "it")
+    except InputError as error:
+        raise Invalid(Problem(("key",), error.message)) from None
+    raw = _decoded(found.signature, "signature")
+    if len(raw) != 64:
+        raise Invalid(Problem(("signature",), f"an Ed25519 signature has 64 bytes, and this has {len(raw)}"))
+    if Signature(key, keys.to_base64(raw), found.statement).encode() != data:
+        raise Invalid(Problem((), "not in canonical form"))
+    return found
+
+
+def _decoded(text: str, *path: str | int) -> bytes:
+    try:
+        return keys.from_base64(text)
+    except ValueError:
+        raise Invalid(Problem(path, "not base64")) from None
+
+
+def envelope(statement: bytes, signatures: Iterable[Signature]) -> dict[str, Any]:
+    """`keyid` is the whole public key, so that a reader who has never seen it can still check the signature."""
+    return {
+        "payload": keys.to_base64(statement),
+        "payloadType": PAYLOAD_TYPE,
+        "signatures": [{"keyid": each.key, "sig": each.signature} for each in signatures],
+    }
+
+
+class _Signed(Struct):
+    sig: str
+    keyid: str | None = None
+
+
+class _Envelope(Struct, rename="camel"):
+    payload: str
+    payload_type: str
+    signatures: Annotated[list[_Signed], Meta(min_length=1, max_length=_MOST_IN_AN_ENVELOPE)]
+
+
+class Unverified(NamedTuple):
+    place: int
+    hinted: str | None  # the key in its `keyid`, if that holds one
+
+
+class Opened(NamedTuple):
+    payload: bytes
+    signatures: list[Signature]  # each has been verified
+    unverified: list[Unverified]
+
+
+def open_envelope(value: Any, known_keys: Iterable[str] = ()) -> Opened:
+    """Raises `Invalid`. A signature is of whichever key verifies it: `keyid` only adds one to try."""
+    found = converted(value, _Envelope, "a DSSE envelope")
+    if found.payload_type != PAYLOAD_TYPE:
+        raise Invalid(Problem(("payloadType",), f"expected {PAYLOAD_TYPE}, got {found.payload_type[:80]!r}"))
+    opened, known = Opened(_decoded(found.payload, "payload"), [], []), list(known_keys)
+    message, digest = signed_bytes(opened.payload), digest_of(opened.payload)
+    for place, each in enumerate(found.signatures):
+        raw, hinted = _decoded(each.sig, "signatures", place, "sig"), None
+        with contextlib.suppress(InputError):
+            hinted = keys.parse_public(each.keyid or "")
+        if signer := next((key for key in (hinted, *known) if key and keys.verifies(key, raw, message)), None):
+            opened.signatures.append(Signature(signer, keys.to_base64(raw), digest))
+        else:
+            opened.unverified.append(Unverified(place, hinted))
+    return opened

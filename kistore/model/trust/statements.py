@@ -1,0 +1,139 @@
+"""in-toto Statements, and the predicates that kistore gives a meaning to. See `objects_spec/statements.md`."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from kistore.model import canonical, limits, strict_json
+from kistore.model.digests import PREFIX
+from kistore.model.fields import Digest, Instant
+from kistore.model.history import EntryType
+from kistore.model.problems import Invalid, Problem
+
+TYPE = "https://in-toto.io/Statement/v1"
+MOST_BYTES = limits.MIB
+NoteType = Literal["reproduced", "could_not_reproduce", "environment_note", "regression_observed"]
+NOTE_TYPES: tuple[str, ...] = get_args(NoteType)
+_Text = Annotated[str, Meta(min_length=1)]
+_T = TypeVar("_T")
+
+
+class Predicate(Struct, rename="camel", omit_defaults=True, frozen=True, kw_only=True):
+    """Fields that only a later release knows are passed over."""
+
+    nonce: str | None = None  # absent from an imported statement, so that importing again gives the same one
+    time: str | None = None  # the maker's own word, which decides nothing
+
+
+class ControlledRun(Predicate, frozen=True, kw_only=True):
+    rerun_of: Digest | None = None
+
+
+class Note(Predicate, frozen=True, kw_only=True):
+    type: NoteType
+    text: _Text
+
+
+class Retraction(Predicate, frozen=True, kw_only=True):
+    reason: _Text
+
+
+class Supersession(Predicate, frozen=True, kw_only=True):
+    by: Digest
+    reason: _Text
+
+
+class Sealing(Predicate, frozen=True, kw_only=True):
+    origin: _Text
+    expires: Instant | None = None
+
+
+_URIS: dict[type[Predicate], str] = {
+    ControlledRun: "urn:kistore:controlled-run:v1",
+    Note: "urn:kistore:note:v1",
+    Retraction: "urn:kistore:retraction:v1",
+    Supersession: "urn:kistore:supersession:v1",
+    Sealing: "urn:kistore:seal:v1",
+}
+_PREDICATES = {uri: model for model, uri in _URIS.items()}
+
+
+class Subject(NamedTuple):
+    digest: str
+    name: str  # the member's type; for a seal, the ref
+
+
+class Statement(NamedTuple):
+    subjects: tuple[Subject, ...]  # those with a SHA-256 digest
+    predicate_type: str
+    predicate: Predicate | None  # None for another tool's, which is kept and decides nothing
+
+    def is_about(self, digest: str, kind: str) -> bool:
+        """`kind` is the member's type, which only a correction must name."""
+        if isinstance(self.predicate, Retraction | Supersession):
+            return (digest, kind) in self.subjects
+        return any(subject.digest == digest for subject in self.subjects)
+
+
+class _Digests(Struct):
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")] | None = None
+
+
+class _Resource(Struct):
+    digest: _Digests
+    name: str = ""
+
+
+class _Document(Struct, rename={"type": "_type", "predicate_type": "predicateType"}):
+    type: Literal["https://in-toto.io/Statement/v1"]
+    subject: Annotated[list[_Resource], Meta(min_length=1)]
+    predicate_type: _Text
+    predicate: dict[str, Any] | None = None
+
+
+def instant(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(microsecond=0, tzinfo=None).isoformat() + "Z"
+
+
+def encode(subject: Subject, predicate: Predicate) -> bytes:
+    return canonical.dumps(
+        {
+            "_type": TYPE,
+            "subject": [{"digest": {"sha256": subject.digest.removeprefix(PREFIX)}, "name": subject.name}],
+            "predicateType": _URIS[type(predicate)],
+            "predicate": predicate,
+        }
+    )
+
+
+def converted(value: Any, model: type[_T], what: str) -> _T:
+    """Raises `Invalid`, saying that the value is not `what`."""
+    try:
+        return msgspec.convert(value, model)
+    except ValueError as error:
+        raise Invalid(Problem((), f"not {what}: {error}")) from None
+
+
+def parse(data: bytes) -> Statement:
+    """Raises `Invalid`."""
+    if len(data) > MOST_BYTES:
+        raise Invalid(Problem((), f"the statement is larger than the limit of {MOST_BYTES >> 20} MiB"))
+    value = strict_json.loads(data)
+    try:
+        msgspec.json.decode(data)  # which, unlike `json`, refuses NaN and half characters
+    except ValueError as error:
+        raise Invalid(Problem((), f"not valid JSON: {error}")) from None
+    document = converted(value, _Document, "an in-toto Statement v1")
+    subjects = tuple(Subject(PREFIX + each.digest.sha256, each.name) for each in document.subject if each.digest.sha256)
+    if (model := _PREDICATES.get(document.predicate_type)) is None:
+        return Statement(subjects, document.predicate_type, None)
+    if len(subjects) < len(document.subject):
+        raise Invalid(Problem(("subject",), "each needs a sha256 digest"))
+    if model is Sealing and len(subjects) > 1:
+        raise Invalid(Problem(("subject",), "a seal has one subject"))
+    if model in (Retraction, Supersession) and any(each.name not in get_args(EntryType) for each in subjects):
+        raise Invalid(Problem(("subject",), f"a correction names its subject's type: {', '.join(get_args(EntryType))}"))
+    predicate = converted(document.predicate or {}, model, f"a predicate of {document.predicate_type}")
+    return Statement(subjects, document.predicate_type, predicate)
