@@ -14,6 +14,20 @@ paths = click.argument(
 reader_options = together(
     click.option("--format", metavar="FORMAT", help="Read as this format, whatever the content suggests."),
     click.option("--blob", is_flag=True, help="Take the files as they are: source, logs, raw samples."),
+    click.option("--implementation", metavar="LABEL", help="What a harness measured, such as a branch or version."),
+    click.option("--baseline", is_flag=True, help="Mark that implementation as the one that speedups are over."),
+    click.option("--commit", metavar="SHA", help="The git commit that was measured, where the input has none."),
+    click.option("--observed-at", metavar="TIME", help="When it was measured, where the input does not say."),
+    click.option("--timezone", metavar="ZONE", help="Of times that have none: +02:00, Europe/Paris. [default: UTC]"),
+    click.option("--hardware", metavar="NAME", help="The GPU or machine, where the input names no GPU."),
+    click.option("--host", metavar="NAME", help="The host of a KernelBench timing file outside its checkout."),
+    click.option(
+        "--look-in",
+        metavar="PATH",
+        multiple=True,
+        help="Where a trace's definition and solution are, or a KernelBench checkout. May be repeated.",
+    ),
+    click.option("--keep-source", is_flag=True, help="Also store a harness's files and logs, host names and all."),
 )
 skip_invalid = click.option("--skip-invalid", is_flag=True, help="Take what is valid, and list the rest.")
 

@@ -1,12 +1,15 @@
 """What a reader is given, and what it yields."""
 
-from collections.abc import Callable, Iterable
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from kistore.errors import Fault
+from kistore.errors import Fault, InputError
 from kistore.model.history import Source
 from kistore.model.records import Record
 from kistore.readers.inputs import Input
@@ -17,6 +20,51 @@ class Options(Struct, frozen=True, kw_only=True):
 
     format: str | None = None
     blob: bool = False
+    # For harnesses' own files, which leave these unsaid.
+    implementation: str | None = None
+    baseline: bool = False
+    commit: str | None = None
+    observed_at: str | datetime | None = None
+    timezone: str | None = None
+    hardware: str | None = None
+    host: str | None = None
+    look_in: Sequence[str | os.PathLike[str]] | str | os.PathLike[str] = ()
+    keep_source: bool = False
+
+    def __post_init__(self) -> None:
+        for flag, most in (("implementation", 100), ("hardware", 200), ("host", 200)):
+            check_text(f"--{flag}", getattr(self, flag), most)
+        if self.commit is not None and not re.fullmatch("[0-9a-fA-F]{7,40}", self.commit):
+            raise InputError(f"--commit: {self.commit!r} is not a git commit", "Give 7 to 40 hex digits.")
+        if self.timezone is not None or self.observed_at is not None:
+            self.given_instant()
+        for path in self.places:
+            if not os.path.exists(path):
+                raise InputError(f"--look-in: there is no file or folder {path}")
+
+    @property
+    def places(self) -> list[Path]:
+        """`look_in`."""
+        return [Path(self.look_in)] if isinstance(self.look_in, str | os.PathLike) else list(map(Path, self.look_in))
+
+    def given_instant(self, timespec: str = "auto") -> str | None:
+        """`observed_at`, in UTC."""
+        from kistore.model import instants
+
+        flag, given = "--timezone", self.observed_at
+        try:
+            zone = instants.zone("UTC" if self.timezone is None else self.timezone)
+            flag = "--observed-at"
+            moment = instants.parse(given) if isinstance(given, str) else given
+            return instants.instant(moment, zone, timespec) if moment else None
+        except ValueError as error:
+            raise InputError(f"{flag}: {error}") from None
+
+
+def check_text(flag: str, text: str | None, most: int) -> None:
+    """Of a label that a user typed."""
+    if text is not None and not (text.strip() and text.isprintable() and len(text.encode("utf-16-le")) <= 2 * most):
+        raise InputError(f"{flag} takes 1 to {most} printable characters")
 
 
 class Blob(NamedTuple):

@@ -19,11 +19,14 @@ def command(paths: tuple[str, ...], dry_run: bool, **flags: Any) -> None:
     """Store evidence from files, folders or standard input (-).
 
     It reads manifests as JSON, JSON Lines or YAML, run bundles, saved run pages, submissions and catalog
-    exports, plain, gzip or zstd. The format is found from the content. One add is one commit, all or nothing.
+    exports; the results of NVBench, Google Benchmark, pytest-benchmark, FlashInfer-Bench and SOL-ExecBench; and
+    KernelBench checkouts. Files may be gzip or zstd. The format is found from the content. One add is one commit,
+    all or nothing.
 
     \b
     Example:
       kistore add results/ -m "Nightly runs"
+      kistore add nvbench.json --implementation v2 --observed-at 2026-08-01
     """
     result = options.store(or_here=True).add(inputs.given(paths), ref=options.ref(), dry_run=dry_run, **flags)
     if not options.setting("json"):

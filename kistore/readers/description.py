@@ -1,0 +1,137 @@
+"""What `record` is told of a benchmark, from flags or from a short YAML file."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from kistore.errors import Fault, InputError
+from kistore.model import describing, limits, naming
+from kistore.model.checking import quoted, suggestion
+from kistore.model.describing import Spec
+from kistore.model.naming import UNSPECIFIED
+from kistore.model.timing import stated
+from kistore.readers.events import check_text
+from kistore.readers.inputs import Input, Unreadable
+
+_SHAPE = re.compile(r"(?:([A-Za-z][\w.]*)\s*(?=[\[(]))?[\[(]?\s*([0-9]{1,15}(?:\s*[,x×]\s*[0-9]{1,15})*),?\s*[\])]?")
+_LONGEST = {"operation": 200, "hardware": 200}
+
+
+class Description(Struct, kw_only=True):
+    """Each field is a key of the file, and an argument of `Store.record`."""
+
+    operation: str | None = None
+    shapes: dict[str, str | int | list[int]] = {}
+    dtype: str | None = None
+    parameters: dict[str, Any] = {}
+    timer: str | None = None
+    statistic: str | None = None
+    warmup: int | None = None
+    hardware: str | None = None
+    architecture: str | None = None
+    driver: str | None = None
+    software: dict[str, str] = {}
+    implementation: str | None = None
+    source: str | None = None
+    baseline: bool = False
+
+    def of_group(self) -> list[str]:
+        """The fields that are set, among those that decide the comparison key."""
+        names = self.__struct_fields__[: self.__struct_fields__.index("implementation")]
+        return [name for name in names if getattr(self, name) not in (None, {})]
+
+    def benchmark(self) -> tuple[Spec, Spec]:
+        """The operation, and its workload less the link to it."""
+        spelled = naming.tokens(self.shapes)
+        tensors = {spelled[name]: self._tensor(name, shape) for name, shape in self.shapes.items()}
+        untyped = {"dtype": naming.dtype(self.dtype)} if self.dtype and not tensors else {}
+        return describing.benchmark(self.operation or UNSPECIFIED, untyped | self.parameters, tensors)
+
+    def _tensor(self, name: str, shape: str | int | list[int]) -> Spec:
+        if not (found := _SHAPE.fullmatch(str(shape).strip())):
+            raise InputError(f"the shape of {name} is {quoted(str(shape))}", "Write it as 8x4096, or bf16[8,4096].")
+        sizes = [int(size) for size in re.findall("[0-9]+", found[2])]
+        return {"dtype": naming.dtype(found[1] or self.dtype or UNSPECIFIED), "shape": sizes}
+
+    def protocol(self) -> Spec:
+        if self.statistic not in (None, "median", "mean"):
+            raise InputError(f"unknown statistic {self.statistic!r}", "Runs are ranked on the median or the mean.")
+        return describing.protocol(
+            {"name": "kistore record"},
+            self.timer or UNSPECIFIED,
+            self.statistic or "median",
+            family="recorded_samples",
+            warmupIterations=self.warmup,
+        )
+
+    def environment(self) -> Spec:
+        libraries = {token: self.software[name] for name, token in naming.tokens(self.software).items()}
+        software = {"cudaToolkit": libraries.pop("cuda", None), "driver": self.driver, "libraries": libraries or None}
+        return {"hardware": describing.hardware(self.hardware, self.architecture), "software": stated(software)}
+
+
+def load(path: Path | None, given: Mapping[str, Any]) -> Description:
+    """What is `given` goes over what the file says."""
+    values = _from_file(path) if path else {}
+    for key, value in given.items():
+        if isinstance(value, Mapping):
+            values[key] = {**values.get(key, {}), **value}
+        elif value is not None and value is not False:
+            values[key] = value
+    try:
+        plain = msgspec.json.decode(msgspec.json.encode(values, enc_hook=_plain))
+        found = msgspec.convert(plain, Description)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"the description cannot be used: {_cause(error)}") from None
+    for name in ("operation", "dtype", "timer", "hardware", "architecture", "driver", "implementation"):
+        check_text(f"--{name}", getattr(found, name), _LONGEST.get(name, 100))
+    return found
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers, `torch.Size` and `torch.bfloat16` are what a timing loop has at hand."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Path) or type(value).__name__.lower().endswith("dtype"):
+        return str(value)
+    raise TypeError(f"a {type(value).__name__} is not a number, a text or a list")
+
+
+def _cause(error: Exception) -> str:
+    return str(error).replace("`", "").replace(" - at $.", ", in ").replace("Expected", "expected")
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    from kistore.readers import walking, yaml_core
+
+    file = Input(path, str(path))
+    try:
+        documents = list(yaml_core.documents(file.text(limits.YAML_BYTES)))
+        if len(documents) != 1 or not isinstance(documents[0].value, dict):
+            raise Unreadable("expected one mapping, with keys such as operation and hardware")
+    except Unreadable as error:
+        faults = [file.fault(error.message, error.line)]
+    except OSError as error:
+        faults = [file.fault(walking.cause(error))]
+    else:
+        values: dict[str, Any] = documents[0].value
+        problems = {key: _problem(key, value) for key, value in values.items()}
+        faults = [Fault(each, file.label, documents[0].line((key,)), key) for key, each in problems.items() if each]
+        if not faults:
+            return values | ({"source": path.parent / values["source"]} if values.get("source") else {})
+    raise InputError("the description cannot be used", None, faults)
+
+
+def _problem(key: str, value: Any) -> str | None:
+    if key not in Description.__struct_fields__:
+        return f"unknown field{suggestion(key, Description.__struct_fields__)}"
+    try:
+        msgspec.convert({key: value}, Description)
+    except msgspec.ValidationError as error:
+        is_version = re.search("`str.*got `(float|int)`", str(error))
+        return _cause(error) + ("; put it in quotes, or 2.10 would be 2.1" if is_version else "")
+    return None

@@ -1,0 +1,243 @@
+"""What every harness's reader does alike: rows that stand or fall alone, their times, and the manifests of a run."""
+
+import contextlib
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from kistore.errors import Fault
+from kistore.model import describing, instants, manifest, naming, records, timing
+from kistore.model.describing import Spec
+from kistore.model.history import Annotations
+from kistore.model.naming import UNSPECIFIED
+from kistore.model.problems import Invalid
+from kistore.model.records import Record
+from kistore.model.statistics import Summary
+from kistore.readers.events import Blob, Event, Notice, Options, Skipped
+from kistore.readers.harnesses import nodes
+from kistore.readers.harnesses.nodes import Misread, Node, Refused
+from kistore.readers.inputs import Input, Unreadable
+
+
+class Subject(NamedTuple):
+    """What was measured: two digests, and the words for each."""
+
+    workload: str
+    implementation: str
+    case: str
+    label: str
+
+
+class Revision(NamedTuple):
+    spec: Spec
+    label: str
+
+
+class Evidence:
+    """Collects the events of one input."""
+
+    def __init__(self, options: Options, source: str) -> None:
+        """`source` is the format's name."""
+        self.options, self.source = options, source
+        self._events: list[Event] = []
+        self._built: dict[bytes, Record] = {}
+        self._given: set[bytes] = set()
+        self._row: list[Record] = []
+        self._said: set[object] = set()
+
+    def take(self) -> list[Event]:
+        taken, self._events = self._events, []
+        return taken
+
+    def say(self, event: Event, once: object = None) -> None:
+        """With `once`, only the first event that has it."""
+        if once is None or once not in self._said:
+            self._said.add(once)
+            self._events.append(event)
+
+    def warn(self, node: Node, code: str, message: str) -> None:
+        """A warning that many rows would give is given for the first."""
+        if (code, message) not in self._said:
+            self.say(Notice(node.fault(message, code)), (code, message))
+
+    def skip(self, node: Node, reason: str) -> None:
+        self.say(Skipped(node.fault(reason, "NO_RESULT")))
+
+    @contextlib.contextmanager
+    def row(self, node: Node) -> Iterator[None]:
+        """What is made inside is kept if all of it can be, and otherwise the row is listed with the reason."""
+        self._row = []
+        try:
+            yield
+        except Refused as error:
+            self.say(error.fault, error.fault.message)
+        except Misread as error:
+            self.say(Skipped(error.fault))
+        except Invalid as error:
+            self.say(Skipped(node.fault(f"it does not fit a manifest: {error}")))
+        else:
+            new = {record[1]: record for record in self._row if record[1] not in self._given}
+            self._given.update(new)
+            self._events += [list(new.values())] if new else []
+        self._row = []
+
+    def manifest(self, kind: str, spec: Spec, metadata: Spec) -> str:
+        """Returns its digest."""
+        key = msgspec.json.encode((kind, spec, metadata))
+        if (record := self._built.get(key)) is None:
+            record = records.of_manifest(manifest.build(kind, spec, metadata))
+            if kind != "BenchmarkRun":
+                self._built[key] = record
+        self._row.append(record)
+        return records.digest(record)
+
+    def blob(self, data: bytes, name: str) -> dict[str, str]:
+        """Returns the artifact that names it."""
+        self._row.append(records.of_bytes("blob", data, Annotations(file_name=name)))
+        return timing.artifact(data)
+
+    def samples(self, values: Sequence[float], unit: str) -> dict[str, str]:
+        return self.blob(timing.samples_blob(values, unit), "samples.json")
+
+    def keep(self, file: Input) -> None:
+        if self.options.keep_source:
+            self.say(Blob(file.path, file.label, file.name), file.path)
+
+    def observed(self, node: Node) -> str:
+        """The instant in a field, or the user's where that has none."""
+        given = self.options.given_instant()
+        try:
+            moment = instants.parse(node.text())
+            found = instants.instant(moment, instants.zone(self.options.timezone or "UTC"))
+        except (ValueError, Misread) as error:
+            if given:
+                return given
+            cause = str(error) if isinstance(error, ValueError) else "the file does not say when it was measured"
+            fault = node.fault(f"{cause}; give the time with --observed-at", "NEEDS_FLAG")
+            raise Refused(fault if node else Fault(fault.message, fault.file, code=fault.code)) from None
+        if given:
+            self.warn(node, "FLAG_NOT_USED", "the file has its own time, so --observed-at is not used")
+        if moment.tzinfo is None and not self.options.timezone:
+            self.warn(node, "NO_TIME_ZONE", "the time has no zone, and is taken as UTC; --timezone says otherwise")
+        return found
+
+    def revision(self, document: Node, commit: str = "", *, dirty: bool = False) -> Revision:
+        """Which code a file measured, from its own commit and the user's flags."""
+        commit = commit if re.fullmatch("[0-9a-fA-F]{7,64}", commit) else self.options.commit or ""
+        commit, label = commit.lower(), self.options.implementation
+        if not label and (dirty or not commit):
+            cause = "was measured with uncommitted changes" if commit else "does not say which code it measured"
+            self.warn(document, "NO_IMPLEMENTATION", f"the file {cause}; name the code with --implementation")
+        is_whole = len(commit) == 40
+        version = "-".join(filter(None, ("" if is_whole else commit, "dirty" * (dirty and bool(commit)))))
+        spec = {"commit": commit if is_whole else None, "version": naming.clip(f"{label or ''} {version}".strip(), 100)}
+        shown = label or (commit[:12] + "-dirty" * dirty if commit else UNSPECIFIED)
+        return Revision({key: value for key, value in spec.items() if value}, shown)
+
+    def subject(
+        self, name: str, parameters: Mapping[str, Any], revision: Revision, language: str, family: str | None = None
+    ) -> Subject:
+        """For a harness that knows a benchmark only by its name and parameters."""
+        operation, workload = describing.benchmark(name, parameters, family=family)
+        digest = self.manifest("OperationSpec", operation, naming.metadata(operation["semantics"]["expression"]))
+        case = " ".join([name, *(f"{key}={value}" for key, value in sorted(parameters.items()))])
+        return Subject(
+            self.manifest("WorkloadCase", {**workload, "operationSpecDigest": digest}, naming.metadata(case)),
+            self.manifest(
+                "ImplementationRevision",
+                describing.implementation(digest, language, revision.spec),
+                naming.metadata(name, revision.label, title=revision.label, baseline=self.options.baseline),
+            ),
+            case,
+            revision.label,
+        )
+
+    def extras(self, values: Mapping[str, Node], taken: Mapping[str, float]) -> dict[str, float]:
+        """`taken`, and the finite numbers among `values`, each under a name that a manifest allows."""
+        found = dict(taken)
+        for key, spelled in naming.tokens(values, taken).items():
+            try:
+                value = values[key].any_number()
+            except Misread:
+                continue  # a label or a list
+            if math.isfinite(value):
+                found[spelled] = value
+            else:
+                self.warn(values[key], "NOT_FINITE", f"{key} is not a finite number, and is left out")
+        return found
+
+    def run(
+        self,
+        subject: Subject,
+        protocol: Spec,
+        environment: Spec,
+        observed_at: str,
+        *,
+        external_id: str,
+        summary: Summary | None = None,
+        raw: dict[str, str] | None = None,
+        metrics: dict[str, float] | None = None,
+        status: str = "passed",
+        log: str = "",
+        variant: str = "",
+        **more: Any,
+    ) -> None:
+        """`raw` is what `samples` gave, `variant` tells protocols apart, and `more` is fields of the spec."""
+        method, product = protocol["measurement"], environment["hardware"]["product"]
+        known = "" if product == UNSPECIFIED else product
+        spec = {
+            "workloadDigest": subject.workload,
+            "implementationDigest": subject.implementation,
+            "protocolDigest": self.manifest(
+                "BenchmarkProtocol", protocol, naming.metadata(protocol["harness"]["name"], variant)
+            ),
+            "environmentDigest": self.manifest(
+                "ExecutionEnvironment", environment, naming.metadata(known or "unspecified hardware")
+            ),
+            "status": status,
+            "observedAt": observed_at,
+            "sourceNative": timing.stated(
+                {"source": self.source, "externalId": naming.clip(external_id, 500), "metrics": metrics or None}
+            ),
+            **(timing.fields(summary, method["primaryStatistic"], raw) if summary else {}),
+        }
+        linked = {**spec.get("evidence", {}), **(more.pop("evidence", None) or {})}
+        if data := log.encode():
+            linked["logs"] = self.blob(data, "run.log") if self.options.keep_source else timing.artifact(data)
+        spec |= timing.stated({**more, "evidence": linked or None})
+        label = "" if subject.label == UNSPECIFIED else subject.label
+        self.manifest("BenchmarkRun", spec, naming.metadata(subject.case, label, known, variant))
+
+
+def read(
+    file: Input, options: Options, format: str, version: int, each: Callable[[Node, Evidence], None]
+) -> Iterator[Event]:
+    """A reader's `read`, given what to do with each JSON document in the file."""
+    yield file.source(format, version)
+    evidence, is_empty, has_runs = Evidence(options, format), True, False
+    for document in nodes.documents(file):
+        is_empty = False
+        if isinstance(document, Node):
+            try:
+                each(document, evidence)
+            except Misread as error:  # outside any row, so it is the layout that is wrong
+                evidence.say(error.fault, error.fault.message)
+        else:
+            evidence.say(document)
+        events = evidence.take()
+        has_runs = has_runs or any(isinstance(event, list) for event in events)
+        yield from events
+    if is_empty:
+        raise Unreadable(f"it holds no JSON, which {format} results are")
+    if has_runs:
+        evidence.keep(file)
+        yield from evidence.take()
+
+
+def benchmarks(document: Node) -> list[Node]:
+    if not (found := document["benchmarks"].items()):
+        raise document["benchmarks"].refused("the file has no benchmarks")
+    return found

@@ -1,0 +1,201 @@
+"""A harness's JSON, read so that whatever is wrong with it is named by line and field."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from kistore.errors import Fault
+from kistore.model import strict_json
+from kistore.model.checking import quoted
+from kistore.model.problems import Path, Problem
+from kistore.readers import json_lines, json_text
+from kistore.readers.events import Skipped
+from kistore.readers.inputs import Input
+
+_LOCATED = 200  # faults in a document that get their own line, each of which costs a pass over it
+_OPENS = re.compile(rb'(?m)(?:^|\r)[ \t]*(?:\[\s*)?\{\s*"')
+#: Code and prose can quote a result file without being one.
+_QUOTING = re.compile(r"(?i)\.(?:py|pyi|ipynb|md|mdx|rst|html?|[jt]sx?|c|cc|cpp|cxx|cu|cuh|h|hpp|rs|go|sh|ya?ml)$")
+_C_NUMBER = re.compile(r'(?i)("[ \t]*:[ \t]*)(-?)(inf|nan(?:\(\w*\))?)(?=[ \t]*[,}\n])')
+_PIECE = re.compile(r'"[ \t]*:|^[ \t]*[}\]][ \t}\],]*$', re.M)
+_NUMBER = re.compile(r"(?ai)\s*[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf|infinity)\s*")
+
+
+def mentions(file: Input, *keys: str) -> bool:
+    """Whether a file looks like JSON that has all of these keys."""
+    return (
+        all(re.search(rb'"%b"\s*:' % key.encode(), file.head) for key in keys)
+        and not _QUOTING.search(file.name)
+        and _OPENS.search(file.head) is not None
+    )
+
+
+class Misread(Exception):
+    """A row cannot be read. It is listed, and the rest goes in."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(str(fault))
+        self.fault = fault
+
+
+class Refused(Misread):
+    """The file cannot be trusted, or needs something from the user. Nothing goes in."""
+
+
+class _Object(dict[str, Any]):
+    """Keeps the first of two equal keys: a Google Benchmark counter can repeat the name of a field."""
+
+    repeated: frozenset[str] = frozenset()
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(plain := dict(pairs)) == len(pairs):
+        return plain
+    first = _Object()
+    first.repeated = frozenset(key for key, value in pairs if first.setdefault(key, value) != value)
+    return first
+
+
+_DECODE = json.JSONDecoder(object_pairs_hook=_object).decode
+
+
+class _Document:
+    def __init__(self, label: str, text: str, line: int) -> None:
+        self.label, self._text, self._line, self._located = label, text, line, 0
+
+    def line(self, path: Path) -> int | None:
+        if "\n" not in self._text:
+            return self._line
+        self._located += 1
+        if self._located > _LOCATED:
+            return None
+        return self._line + self._text.count("\n", 0, json_text.find(self._text, 0, path))
+
+
+class Node:
+    """A value and its place. A field that is absent or null is a node that is false."""
+
+    __slots__ = ("_document", "_path", "value")
+
+    def __init__(self, value: Any, document: _Document, path: Path = ()) -> None:
+        self.value, self._document, self._path = value, document, path
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def __getitem__(self, key: str) -> "Node":
+        held = self._expect(dict, "an object") if self else {}
+        found = Node(held.get(key), self._document, (*self._path, key))
+        if isinstance(held, _Object) and key in held.repeated:
+            raise found.misread("duplicate key: it appears more than once, with different values")
+        return found
+
+    def fault(self, message: str, code: str = "INVALID") -> Fault:
+        field = Problem(self._path, "").field.encode(errors="replace").decode()
+        return Fault(message, self._document.label, self._document.line(self._path), field or None, code)
+
+    def misread(self, message: str) -> Misread:
+        return Misread(self.fault(message))
+
+    def refused(self, message: str, code: str = "INVALID") -> Refused:
+        return Refused(self.fault(message, code))
+
+    def _expect(self, kind: type | tuple[type, ...], words: str) -> Any:
+        if not isinstance(self.value, kind) or (kind is not bool and isinstance(self.value, bool)):
+            raise self._unexpected(words)
+        return self.value
+
+    def _unexpected(self, words: str) -> Misread:
+        return self.misread(f"expected {words}, got {quoted(self.value)}" if self else "required field is missing")
+
+    def items(self) -> list["Node"]:
+        """Of a list, or none if it is absent."""
+        held = self._expect(list, "a list") if self else []
+        return [Node(each, self._document, (*self._path, at)) for at, each in enumerate(held)]
+
+    def members(self, *, strict: bool = True) -> dict[str, "Node"]:
+        """Of an object, or none if it is absent. Unless `strict`, a repeated key has its first value."""
+        held = self._expect(dict, "an object") if self else {}
+        return {
+            self._unicode(key): self[key] if strict else Node(value, self._document, (*self._path, key))
+            for key, value in held.items()
+        }
+
+    def text(self, default: str | None = None) -> str:
+        """Without a default, it is required."""
+        return default if default is not None and not self else self._unicode(self._expect(str, "text"))
+
+    def _unicode(self, text: str) -> str:
+        if not text.isascii() and re.search("[\ud800-\udfff]", text):
+            raise self.misread("it is not UTF-8; save the file as UTF-8")
+        return text
+
+    def flag(self) -> bool:
+        return bool(self) and self._expect(bool, "true or false")
+
+    def any_number(self) -> float:
+        """Finite or not. Some harnesses write numbers as text."""
+        value = self._expect((int, float, str), "a number")
+        if isinstance(value, str) and not _NUMBER.fullmatch(value):
+            raise self._unexpected("a number")
+        try:
+            return float(value)
+        except OverflowError:
+            return math.inf
+
+    def number(self) -> float:
+        if not math.isfinite(value := self.any_number()):
+            raise self._unexpected("a finite number")
+        return value
+
+    def time(self) -> float:
+        if (value := self.number()) < 0:
+            raise self._unexpected("a time of zero or more")
+        return value
+
+    def integer(self) -> int:
+        if isinstance(self.value, str) and re.fullmatch("-?[0-9]{1,30}", self.value):
+            return int(self.value)
+        if not self.number().is_integer():
+            raise self._unexpected("a whole number")
+        return self.value if isinstance(self.value, int) else int(self.number())
+
+
+def documents(file: Input) -> Iterator[Node | Fault | Skipped]:
+    """One, a list, or one to a line. What a program printed above or below them is passed over."""
+    if not file.is_short and json_lines.has_lines(file.head):
+        for line, block in file.line_blocks():
+            yield from _in_text(file, block.decode(errors="surrogateescape"), line)
+    else:
+        yield from _in_text(file, file.text(), 1)
+
+
+def _in_text(file: Input, text: str, line: int) -> Iterator[Node | Fault | Skipped]:
+    # C prints `inf` and `-nan`, and older harnesses pass them on. A quote inside a string has a backslash before it.
+    text = _C_NUMBER.sub(lambda found: found[0] if text[found.start() - 1] == "\\" else _spelled(found), text)
+    counted, previous = 0, False
+    for found in json_text.values(text):
+        at = len(text) if isinstance(found, json_text.Rest) else found[0]
+        counted, line = at, line + text.count("\n", counted, at) - text.count("\n", at, counted)
+        if isinstance(found, json_text.Broken):
+            yield file.fault(found.message, line)
+            continue
+        words = found.text if isinstance(found, json_text.Rest) else found.before
+        if piece := _PIECE.search(words):
+            message = "truncated: this is part of a document whose start is cut off or mistyped"
+            yield file.fault(message, line - words.count("\n", piece.start()))
+            return
+        if isinstance(found, json_text.Value):
+            if previous and (stray := words.lstrip(" \t\r\n\ufeff,")):
+                yield Skipped(file.fault(json_lines.NOT_JSON, line - stray.count("\n")))
+            previous, source = True, text[found.start : found.end]
+            try:
+                yield Node(_DECODE(source), _Document(file.label, source, line))
+            except RecursionError:
+                yield file.fault(strict_json.TOO_DEEP, line)
+
+
+def _spelled(found: re.Match[str]) -> str:
+    return found[1] + (f"{found[2]}Infinity" if found[3].lower() == "inf" else "NaN")

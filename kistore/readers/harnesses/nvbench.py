@@ -1,0 +1,148 @@
+"""NVBench's `--json` and `--jsonbin` output: a run for each state, GPU and way of timing."""
+
+import functools
+import math
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from kistore.model import describing, timing
+from kistore.model.describing import Spec
+from kistore.model.statistics import Summary, summarise
+from kistore.readers.events import Event, Options
+from kistore.readers.harnesses import evidence, nodes
+from kistore.readers.harnesses.evidence import Evidence
+from kistore.readers.harnesses.nodes import Node
+from kistore.readers.inputs import Input
+
+FORMAT = "nvbench"
+_HARNESS = {"name": "NVBench", "repository": "https://github.com/NVIDIA/nvbench"}
+#: For each way of timing: whose clock it reads, that timer, and what a sample is.
+_MODES = {
+    "cold": ("gpu", "cuda_events", "Each launch is timed alone, after the L2 cache is flushed."),
+    "batch": ("gpu", "cuda_events", "Launches run back to back, and their total time is divided among them."),
+    "cpu_only": ("cpu", "cpu_clock", "Each call is timed alone on the host."),
+}
+_FIGURES = {"mean": "mean", "median": "median", "min": "minimum", "max": "maximum"}
+_FAILED = "Unexpected error"  # NVBench reports an exception as a skip with this reason
+
+
+def recognises(file: Input) -> bool:
+    marks = (("meta", "nvbench"), ("devices", "sm_version"), ("states", "axis_values"))
+    return any(nodes.mentions(file, *keys) for keys in marks)
+
+
+def read(file: Input, options: Options) -> Iterator[Event]:
+    return evidence.read(file, options, FORMAT, 1, functools.partial(_document, file))
+
+
+def _document(file: Input, document: Node, found: Evidence) -> None:
+    version = document["meta"]["version"]
+    if not version["json"] or version["json"]["major"].integer() != 1:
+        raise version["json"].refused("unknown layout: only version 1 of NVBench's JSON can be read")
+    benchmarks = evidence.benchmarks(document)
+    observed_at, revision = found.observed(document["meta"]["date"]), found.revision(document)
+    devices = {each["id"].integer(): each for each in document["devices"].items()}
+    commit = version["nvbench"]["git_sha"].text("")
+    built = {"harness": {"commit": commit, "repository": _HARNESS["repository"]}}
+    for benchmark in benchmarks:
+        if not (states := benchmark["states"].items()):
+            found.skip(benchmark, "the benchmark has no states")
+        for state in states:
+            with found.row(state):
+                name = benchmark["name"].text()
+                external_id, reason = f"{name}/{state['name'].text('')}", state["skip_reason"].text("")
+                if state["is_skipped"].flag() and not reason.startswith(_FAILED):
+                    found.skip(state, f"NVBench skipped {external_id}: {reason}")
+                    continue
+                run = functools.partial(
+                    found.run,
+                    found.subject(name, _axes(state), revision, "cuda"),
+                    environment=_environment(state["device"], devices, found.options),
+                    observed_at=observed_at,
+                    evidence=built if re.fullmatch("[0-9a-f]{40}", commit) else None,
+                )
+                if state["is_skipped"].flag():
+                    found.warn(state, "FAILED_RUN", f"{external_id} is kept as a failed run: {reason}")
+                    failed = {"status": "runtime_error", "log": reason, "variant": "cold"}
+                    run(_protocol("cold"), external_id=f"{external_id}/cold", **failed)
+                    continue
+                for mode, measured in _measured(file, state, found).items():
+                    run(_protocol(mode), external_id=f"{external_id}/{mode}", variant=mode, **measured)
+
+
+def _protocol(mode: str) -> Spec:
+    _, timer, notes = _MODES[mode]
+    return describing.protocol(_HARNESS, timer, "mean", family=f"nvbench_{mode}", notes=notes)
+
+
+def _axes(state: Node) -> dict[str, Any]:
+    readers = {"int64": Node.integer, "float64": Node.any_number}
+    return {
+        axis["name"].text(): readers.get(axis["type"].text(), Node.text)(axis["value"])
+        for axis in state["axis_values"].items()
+    }
+
+
+def _environment(used: Node, devices: dict[int, Node], options: Options) -> Spec:
+    if not used or used.integer() < 0:
+        return {"hardware": describing.hardware(options.hardware), "software": {}}
+    if (device := devices.get(used.integer())) is None:
+        raise used.misread(f"device {used.integer()} is not among the file's devices")
+    capability = f"sm_{device['sm_version'].integer() // 10}" if device["sm_version"] else None
+    hardware = describing.hardware(device["name"].text(), capability) | {"vendor": "nvidia"}
+    if memory := device["global_memory_size"]:  # The exact size changes with the driver.
+        hardware["formFactor"] = f"{round(memory.number() / 2**30)} GiB"
+    ecc = {"settings": {"eccEnabled": device["ecc_state"].flag()}} if device["ecc_state"] else {}
+    return {"hardware": hardware, "software": {}, **ecc}
+
+
+def _measured(file: Input, state: Node, found: Evidence) -> dict[str, dict[str, Any]]:
+    """By mode, the arguments of `Evidence.run` that hold its figures."""
+    summaries = {
+        each["tag"].text(): {datum["name"].text(): datum["value"] for datum in each["data"].items()}
+        for each in state["summaries"].items()
+    }
+    values = {tag: data["value"] for tag, data in summaries.items() if "value" in data}
+    shared = {tag.removeprefix("nv/"): value for tag, value in values.items() if _mode(tag) not in _MODES}
+    measured = {}
+    for mode, (clock, _, _) in _MODES.items():
+        own = {tag.removeprefix(f"nv/{mode}/"): value for tag, value in values.items() if _mode(tag) == mode}
+        if not own:
+            continue
+        if f"time/{clock}/mean" not in own:
+            raise state["summaries"].misread(f"it has no nv/{mode}/time/{clock}/mean")
+        times = {name: own.get(f"time/{clock}/{tag}") for tag, name in _FIGURES.items()}
+        figures = {name: timing.nanoseconds(each.time(), "s") for name, each in times.items() if each is not None}
+        summary, raw = Summary(figures, own["sample_size"].integer() if "sample_size" in own else None), None
+        if samples := _samples(file, summaries.get(f"nv/json/bin:nv/{mode}/sample_times", {}), found):
+            computed = summarise((timing.nanoseconds(each, "s") for each in samples), "mean")
+            summary, raw = computed._replace(figures=computed.figures | figures), found.samples(samples, "s")
+        measured[mode] = {"summary": summary, "raw": raw, "metrics": found.extras(shared | own, {})}
+    if not measured:
+        raise state["summaries"].misread("the state has no cold, batch or CPU time")
+    return measured
+
+
+def _mode(tag: str) -> str:
+    return tag.removeprefix("nv/").partition("/")[0]
+
+
+def _samples(file: Input, summary: dict[str, Node], found: Evidence) -> list[float]:
+    """From `--jsonbin`'s folder beside the file. No other path that the file may name is opened."""
+    if "filename" not in summary or "size" not in summary:
+        return []
+    named, count = summary["filename"], summary["size"].integer()
+    place = re.search(r"([^/\\:\0]+-bin)[/\\]([0-9]+\.bin)\Z", named.text())
+    try:
+        path = file.path.parent / place[1] / place[2] if place else None
+        if path and path.is_file() and path.stat().st_size == 4 * count:
+            samples = list(struct.unpack(f"<{count}f", path.read_bytes()))
+            if all(0 <= each < math.inf for each in samples):
+                return samples
+    except OSError:
+        pass
+    where = f"{place[1]} beside the file" if place else "a -bin folder"
+    found.warn(named, "NO_SAMPLES", f"samples are missing or damaged in {where}; the runs go in without them")
+    return []
