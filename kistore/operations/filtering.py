@@ -28,7 +28,8 @@ _SHORT_KINDS = {
     "model": ("ModelRevision",),
     "manifest": tuple(KINDS),
 }
-_STATUSES = (*get_args(Status), "valid", "invalid")
+KIND_NAMES = ("all", *_SHORT_KINDS, *_OTHER_KINDS, *KINDS)
+STATUSES = (*get_args(Status), "valid", "invalid")
 
 
 class Filters(Struct, frozen=True, kw_only=True):
@@ -46,7 +47,7 @@ class Filters(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         kinds(self.kind)
-        check_choice("status", self.status, _STATUSES)
+        check_choice("status", self.status, STATUSES)
         check_level(self.min_evidence)
         if self.since:
             since(self.since)
@@ -63,7 +64,7 @@ def kinds(text: str | None) -> set[str] | None:
     names = [re.sub(r"[-_ ]", "", name).lower() for name in (text or "run").split(",")]
     for name in names:
         if name != "all" and name.removesuffix("s") not in known:
-            check_choice("kind", name, ("all", *_SHORT_KINDS, *_OTHER_KINDS, *KINDS))
+            check_choice("kind", name, KIND_NAMES)
     return None if "all" in names else {kind for name in names for kind in known[name.removesuffix("s")]}
 
 

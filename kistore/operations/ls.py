@@ -12,6 +12,11 @@ from kistore.storage.view import Group, Member, View
 
 def selected_runs(judge: Judge, filters: Filters) -> Iterator[tuple[Group, list[Standing]]]:
     """The runs that pass the filters, by group. Ranks are among the whole group, but for `min_evidence`."""
+    return ((group, chosen) for group, _, chosen in selected_groups(judge, filters))
+
+
+def selected_groups(judge: Judge, filters: Filters) -> Iterator[tuple[Group, list[Standing], list[Standing]]]:
+    """Each group with a run that passes the filters: all its runs, and those that pass."""
     selector = Selector(judge.view, filters)
     if not any(map(selector.wants_kind, RUN_KINDS)):
         return
@@ -19,7 +24,7 @@ def selected_runs(judge: Judge, filters: Filters) -> Iterator[tuple[Group, list[
         if wanted := {run.digest for run in runs if selector.wants_run(run, group)}:
             standings = judge.group(group, runs, min_evidence=filters.min_evidence)
             if chosen := [each for each in standings if each.run.digest in wanted]:
-                yield group, chosen
+                yield group, standings, chosen
 
 
 def selected_others(view: View, filters: Filters) -> Iterator[Member]:

@@ -1,7 +1,89 @@
-"""Reports."""
+"""The verbs that turn a set into something to read or act on."""
 
-from kistore.store.base import Base
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from kistore.store.base import Base, StrPath
+
+if TYPE_CHECKING:
+    from kistore.operations.compare_runs import RunComparison
+    from kistore.operations.compare_sets import SetComparison
+    from kistore.operations.exported import Exported
+    from kistore.operations.site import Site
 
 
 class Reports(Base):
-    pass
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        ref: str | None = None,
+        fail_above: float | None = None,
+        beyond_noise: bool = False,
+        force: bool = False,
+        metric: str | None = None,
+        min_evidence: str | None = None,
+    ) -> RunComparison | SetComparison:
+        """Two runs, or two refs or commits, with `a` as the baseline. A gate that fails gives `ok` false."""
+        from kistore.operations.compare import compare
+        from kistore.operations.compare_runs import Gate
+
+        gate = Gate(fail_above=fail_above, beyond_noise=beyond_noise)
+        with self._repository().snapshot() as snapshot:
+            return compare(
+                snapshot, self._judge_of, (a, b), gate, ref=ref, force=force, metric=metric, min_evidence=min_evidence
+            )
+
+    def export(
+        self,
+        to: StrPath | IO[bytes],
+        *words: str,
+        format: str | None = None,
+        project: str | None = None,
+        ref: str | None = None,
+        **filters: Any,
+    ) -> Exported:
+        """Writes `jsonl`, `csv`, `parquet` or `submission` to a path or a binary stream. Filters are those of `ls`."""
+        from kistore.operations import destinations
+        from kistore.operations.export import export
+        from kistore.operations.filtering import Filters
+
+        wanted = Filters(words=words, **filters)
+        if isinstance(to, str | os.PathLike):
+            to = Path(to)
+            destinations.check_outside(to, self.path)
+        with self._judge(ref) as judge:
+            return export(judge, wanted, to, self._reporter, format=format, project=project)
+
+    def site(
+        self,
+        folder: StrPath,
+        *words: str,
+        title: str | None = None,
+        url: str | None = None,
+        owner: str | None = None,
+        ref: str | None = None,
+        **filters: Any,
+    ) -> Site:
+        """Writes static pages for the runs that pass the filters. `url` is where they will be published."""
+        from kistore.operations import destinations, finding
+        from kistore.operations.filtering import Filters
+        from kistore.render.site.build import build
+
+        wanted = Filters(words=words, **filters)
+        destinations.check_outside(Path(folder), self.path)
+        with self._judge(ref) as judge:
+            name = ref or finding.default_ref(judge.view.snapshot.state)
+            return build(
+                judge, wanted, Path(folder), self._reporter, ref=name, title=title, url=url, owner=owner or self._author
+            )
+
+    def _ids_starting(self, start: str, ref: str | None) -> list[str]:
+        from kistore.operations.suggesting import ids_starting
+
+        with self._view(ref) as view:
+            return ids_starting(view, start)

@@ -1,0 +1,45 @@
+"""`kistore export`."""
+
+import sys
+from typing import Any
+
+import click
+
+from kistore.cli import options, output
+from kistore.render import reports
+
+
+class _Stdout:
+    def write(self, data: bytes) -> None:
+        output.data([data])
+
+
+@click.command("export")
+@click.argument("words", nargs=-1)
+@click.option(
+    "--format",
+    type=click.Choice(["jsonl", "csv", "parquet", "submission"]),
+    help="[default: by the ending of FILE, or jsonl]",
+)
+@click.option("-o", "--output", "file", type=click.Path(), metavar="FILE", help="[default: standard output]")
+@click.option("--project", metavar="NAME", help="In a submission, the project of implementations that have none.")
+@options.filters
+@options.for_a_set
+def command(words: tuple[str, ...], file: str | None, **flags: Any) -> None:
+    """Write manifests, a table of runs, or a KernelIndex submission.
+
+    jsonl is whole manifests, and what has been said of them, as `add` reads them back. csv and parquet have one row
+    a run. WORDS are searched for in names and titles.
+
+    \b
+    Example:
+      kistore export --hardware B200 --format parquet -o runs.parquet
+    """
+    to_stdout = file in (None, "-")
+    if to_stdout and flags["format"] == "parquet" and sys.stdout.isatty():
+        raise click.UsageError("Parquet is not text. Name a file with -o.")
+    result = options.store().export(_Stdout() if to_stdout else file, *words, ref=options.ref(), **flags)  # type: ignore[arg-type]
+    if to_stdout or not options.setting("json"):
+        output.lines(reports.export_warnings(result), err=True)
+    if not to_stdout:
+        output.result(result, reports.exported)

@@ -1,0 +1,57 @@
+"""`compare`: whether two names are sets or runs."""
+
+from collections.abc import Callable
+
+from kistore.errors import InputError, NotFoundError
+from kistore.model.ranking import Run
+from kistore.operations import finding
+from kistore.operations.compare_runs import Gate, RunComparison, compare_runs
+from kistore.operations.compare_sets import SetComparison, compare_sets
+from kistore.operations.standing import Judge
+from kistore.storage.snapshot import Snapshot
+from kistore.storage.view import View
+
+
+def compare(
+    snapshot: Snapshot,
+    judge_of: Callable[[View], Judge],
+    names: tuple[str, str],
+    gate: Gate,
+    *,
+    ref: str | None,
+    force: bool,
+    metric: str | None,
+    min_evidence: str | None,
+) -> RunComparison | SetComparison:
+    (view_a, a), (view_b, b) = (_find(snapshot, name, ref) for name in names)
+    if a is None and b is None:
+        if force or metric:
+            raise InputError("--force and --metric are for two runs", "Sets are paired by key, on every metric.")
+        return compare_sets(names, (judge_of(view_a), judge_of(view_b)), gate, min_evidence=min_evidence)
+    if a is None or b is None:
+        run, other = names if a else names[::-1]
+        raise InputError(f"{run} is a run, and {other} is a set", "Compare two runs, or two refs or commits.")
+    if min_evidence:
+        raise InputError("--min-evidence is for two sets", "Leave it out: each run's level is shown.")
+    return compare_runs((judge_of(view_a), a), (judge_of(view_b), b), gate, force=force, metric=metric)
+
+
+def _find(snapshot: Snapshot, name: str, ref: str | None) -> tuple[View, Run | None]:
+    """A set; or a run of `ref`; or `REF:RUN`; or, where no set was named, a run of any other ref."""
+    try:
+        return finding.view(snapshot, name), None
+    except NotFoundError as error:
+        refs_advice = error.advice
+    own_ref, colon, rest = name.partition(":")
+    places = [(ref, name), *[(own_ref, rest)] * bool(colon)]
+    if ref is None:
+        places += [(each, name) for each in sorted(snapshot.state.refs)]
+    else:
+        finding.head(snapshot, ref)
+    for place, text in places:
+        try:
+            view = finding.view(snapshot, place)
+            return view, finding.run(view, text)
+        except NotFoundError:
+            continue
+    raise NotFoundError(f"no ref, commit or run is called {name!r}", f"{refs_advice} `kistore ls` lists the runs.")

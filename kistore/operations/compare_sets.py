@@ -1,0 +1,308 @@
+"""`compare` of two sets: the latest eligible run of each key, side by side, and the gate for CI."""
+
+import functools
+import heapq
+import itertools
+from collections.abc import Iterator
+from datetime import datetime
+from hashlib import sha256
+from typing import NamedTuple
+
+import msgspec
+
+from kistore.model import comparison, ranking
+from kistore.model.change import Value, geometric_mean
+from kistore.model.comparison import Basis
+from kistore.model.ranking import Standing, moment
+from kistore.operations.compare_runs import FieldDifference, Gate, differences_between
+from kistore.operations.group_facts import Describer
+from kistore.operations.results import Result
+from kistore.operations.standing import Judge
+from kistore.storage.view import Group
+
+
+class ComparedRun(Result, kw_only=True, gc=False):
+    digest: str
+    status: str
+    value: float | None
+    unit: str | None
+    interval: tuple[float, float] | None
+    observed_at: str
+    evidence: str
+    contradicted: bool
+
+
+class Pair(Result, kw_only=True, gc=False):
+    """One benchmark in the two sets. A side that lacks it is None."""
+
+    comparison_key: str | None
+    name: str  # the workload's title
+    hardware: str
+    metric: str
+    a: ComparedRun | None
+    b: ComparedRun | None
+    speedup: float | None = None  # of b over a; above 1 is better
+    interval: tuple[float, float] | None = None
+    change_percent: float | None = None  # of the value
+    within_noise: bool = False
+
+
+class SetComparison(Result, kw_only=True):
+    ok: bool  # always, unless a gate was asked for
+    reasons: list[str]  # why the gate failed
+    a: str
+    b: str
+    commit_a: str | None
+    commit_b: str | None
+    threshold: float
+    gated: bool
+    paired: int = 0  # regressions, gains and unchanged
+    same: int = 0  # keys whose latest run is one and the same in both, which are not among the paired
+    geometric_mean: float | None = None  # of the paired runs' speedups
+    regressions: list[Pair] = []  # the worst first
+    gains: list[Pair] = []  # the best first
+    unchanged: list[Pair] = []
+    undirected: list[Pair] = []  # the unit does not say which way is better
+    new_failures: list[Pair] = []
+    still_failing: list[Pair] = []
+    fixed: list[Pair] = []
+    only_in_a: list[Pair] = []
+    only_in_b: list[Pair] = []
+    unpaired_because: str | None = None  # where nothing was paired
+    differences: list[FieldDifference] = []  # between a benchmark only in a and its like only in b
+
+
+class _Latest(NamedTuple):
+    at: datetime
+    group: bytes
+    run: ComparedRun
+
+
+class _Side:
+    """A set's failures. A failed run has no metric and so a key of its own: it is matched by the rest of the key."""
+
+    def __init__(self, judge: Judge, min_evidence: str | None) -> None:
+        self.judge, self._level = judge, min_evidence or "reported"
+        self.has_eligible = False
+        self._passed: dict[bytes, tuple[datetime, bytes]] = {}
+        self._failed: dict[bytes, _Latest] = {}
+
+    def groups(self) -> Iterator[tuple[Group, list[Standing]]]:
+        """Each with its eligible runs, where it has any."""
+        for group, standings in self.judge.groups():
+            case = _case(group.basis)
+            for each in standings:
+                at = moment(each.run.observed_at)
+                if each.corrected:
+                    continue
+                if not each.run.passed or each.excluded == "IMPLAUSIBLE_VALUE":
+                    if case not in self._failed or at > self._failed[case].at:
+                        self._failed[case] = _Latest(at, group.id, _compared(each))
+                elif case not in self._passed or at > self._passed[case][0]:
+                    self._passed[case] = at, group.id
+            if eligible := [each for each in standings if not each.excluded and each.reaches(self._level)]:
+                self.has_eligible = True
+                yield group, eligible
+
+    @functools.cached_property
+    def failing(self) -> dict[bytes, _Latest]:
+        """Once `groups` is spent: the benchmarks with a failure that no later run has mended."""
+        return {
+            case: latest
+            for case, latest in self._failed.items()
+            if case not in self._passed or self._passed[case][0] <= latest.at
+        }
+
+    def last_pass(self, case: bytes) -> ComparedRun | None:
+        if case not in self._passed:
+            return None
+        standings = self.judge.group(self.judge.view.group(self._passed[case][1]))
+        passed = [each for each in standings if each.run.passed and not each.corrected]
+        return _compared(max(passed, key=lambda each: moment(each.run.observed_at)))
+
+
+def compare_sets(
+    names: tuple[str, str], judges: tuple[Judge, Judge], gate: Gate, *, min_evidence: str | None = None
+) -> SetComparison:
+    ranking.check_level(min_evidence)
+    result = SetComparison(
+        ok=True,
+        reasons=[],
+        a=names[0],
+        b=names[1],
+        commit_a=judges[0].view.head,
+        commit_b=judges[1].view.head,
+        threshold=gate.threshold,
+        gated=gate.fail_above is not None,
+    )
+    _Pairing(result, judges, gate, min_evidence).fill()
+    if result.gated:
+        result.reasons = _reasons(result)
+        result.ok = not result.reasons
+    return result
+
+
+class _Pairing:
+    def __init__(self, result: SetComparison, judges: tuple[Judge, Judge], gate: Gate, level: str | None) -> None:
+        self._result, self._gate, self._level = result, gate, level
+        self._sides = _Side(judges[0], level), _Side(judges[1], level)
+        self._describers = Describer(judges[0].view), Describer(judges[1].view)
+        self._alone: tuple[list[tuple[Basis, Pair]], list[tuple[Basis, Pair]]] = [], []
+
+    def fill(self) -> None:
+        result = self._result
+        # Both sets give their groups in one order, so neither is held whole.
+        walks = [zip(side.groups(), itertools.repeat(at)) for at, side in enumerate(self._sides)]
+        for _, both in itertools.groupby(heapq.merge(*walks, key=_group_id), _group_id):
+            self._pair({at: found for found, at in both})
+        explained = self._failures()
+        for alone in self._alone:
+            alone[:] = [(basis, pair) for basis, pair in alone if not explained or _case(basis) not in explained]
+        result.only_in_a, result.only_in_b = ([pair for _, pair in alone] for alone in self._alone)
+        for pairs in (result.unchanged, result.undirected, result.only_in_a, result.only_in_b):
+            pairs.sort(key=_by_name)
+        result.regressions.sort(key=lambda pair: (pair.speedup or 0, _by_name(pair)))
+        result.gains.sort(key=lambda pair: (1 / pair.speedup if pair.speedup else 0, _by_name(pair)))
+        paired = [*result.regressions, *result.gains, *result.unchanged]
+        result.paired = len(paired)
+        result.geometric_mean = geometric_mean([pair.speedup for pair in paired if pair.speedup])
+        result.differences = self._likely_cause()
+        result.unpaired_because = None if paired else self._why_unpaired()
+
+    def _pair(self, found: dict[int, tuple[Group, list[Standing]]]) -> None:
+        chosen = {at: self._latest(at, standings) for at, (_, standings) in found.items()}
+        side = max(found, key=lambda at: (found[at][0].key is not None, at))
+        group = found[side][0]
+        if len(chosen) == 2 and chosen[0].run.digest == chosen[1].run.digest:
+            self._result.same += 1
+            return
+        figures = {at: self._figures(at, group, each) for at, each in chosen.items()}
+        for metric in figures[side]:
+            a, b = (figures[at][metric] if at in figures else None for at in (0, 1))
+            pair = self._described(side, group, a, b, metric)
+            if a is None or b is None:
+                self._alone[side].append((group.basis, pair))
+            else:
+                self._judge(pair, a, b)
+
+    def _latest(self, at: int, standings: list[Standing]) -> Standing:
+        """Of several at one instant: one that the other set lacks, and then the best, which comes first."""
+        newest = max(moment(each.run.observed_at) for each in standings)
+        tied = [each for each in standings if moment(each.run.observed_at) == newest]
+        if len(tied) == 1 or at == 0:
+            return tied[0]
+        return next((each for each in tied if not self._sides[0].judge.view.holds(each.run.digest)), tied[0])
+
+    def _figures(self, at: int, group: Group, standing: Standing) -> dict[str, ComparedRun]:
+        """By metric. Only a serving run has more than one."""
+        run = _compared(standing)
+        if standing.run.value is not None:
+            return {group.basis.metric.replace("·", ":"): run}
+        measurements = self._sides[at].judge.view.snapshot.manifest(run.digest).spec.measurements
+        return {
+            comparison.metric_name(each).replace("·", ":"): msgspec.structs.replace(
+                run, value=float(each.value), unit=each.unit
+            )
+            for each in reversed(measurements)
+        }
+
+    def _described(self, at: int, group: Group, a: ComparedRun | None, b: ComparedRun | None, metric: str) -> Pair:
+        about = self._describers[at].group(group.basis)
+        return Pair(comparison_key=group.key, name=about.title, hardware=about.hardware, metric=metric, a=a, b=b)
+
+    def _judge(self, pair: Pair, a: ComparedRun, b: ComparedRun) -> None:
+        result = self._result
+        found = self._gate.change(*(Value(each.value or 0, each.unit or "", each.interval) for each in (a, b)))
+        if found:
+            pair.speedup, pair.interval, pair.change_percent, _, pair.within_noise = found
+        lists = {"regression": result.regressions, "gain": result.gains, "unchanged": result.unchanged}
+        lists.get(found.verdict if found else "", result.undirected).append(pair)
+
+    def _failures(self) -> set[bytes]:
+        """Returns the benchmarks whose being on one side only is said by a failure, new or mended."""
+        result, (old, new) = self._result, self._sides
+        explained = set()
+        for case in old.failing.keys() | new.failing.keys():
+            before, after = old.failing.get(case), new.failing.get(case)
+            a = before.run if before else old.last_pass(case)
+            b = after.run if after else new.last_pass(case)
+            at, latest = (1, after) if after else (0, before)
+            assert latest
+            group = self._sides[at].judge.view.group(latest.group)
+            into = result.still_failing if before and after else result.new_failures if after else result.fixed
+            pair = self._described(at, group, a, b, group.basis.metric)
+            if b is None:
+                self._alone[0].append((group.basis, pair))
+                continue
+            into.append(pair)
+            if not (before and after):
+                explained.add(case)
+        for pairs in (result.new_failures, result.still_failing, result.fixed):
+            pairs.sort(key=_by_name)
+        return explained
+
+    def _likely_cause(self) -> list[FieldDifference]:
+        """From the first workload that each set ran in a way of its own. Of its ways, the two most alike."""
+        old: dict[str, list[Basis]] = {}
+        for basis, _ in self._alone[0]:
+            old.setdefault(basis.workload, []).append(basis)
+        views = [side.judge.view for side in self._sides]
+        for basis, _ in self._alone[1]:
+            if basis.workload in old:
+                found = (list(differences_between(views[0], each, views[1], basis)) for each in old[basis.workload])
+                return min(found, key=len)
+        return []
+
+    def _why_unpaired(self) -> str:
+        result = self._result
+        empty = [name for name, side in zip((result.a, result.b), self._sides, strict=True) if not side.has_eligible]
+        if empty:
+            level = f" of {self._level} evidence" if self._level else ""
+            return f"there is no eligible run{level} in {' or '.join(dict.fromkeys(empty))}"
+        if result.undirected:
+            return "the units of the runs that share a key do not say which way is better"
+        if result.differences:
+            parts = dict.fromkeys(each.part for each in result.differences)
+            return f"the sets ran the same workloads with another {' and '.join(parts)}"
+        if result.same:
+            return f"{result.b} has no newer run of any benchmark in {result.a}"
+        return "the sets have no workload in common"
+
+
+def _reasons(result: SetComparison) -> list[str]:
+    reasons = []
+    if number := len(result.regressions):
+        reasons.append(f"{number:,} regression{'s' * (number > 1)} of more than {result.threshold:g}%")
+    if number := len(result.new_failures):
+        reasons.append(f"{number:,} new failure{'s' * (number > 1)}")
+    # Runs that both sets hold would pass any gate, so they pass it only when they are all that there is.
+    identical = result.same and not (result.only_in_a or result.only_in_b or result.undirected)
+    if not result.paired and not identical:
+        reasons.append(f"nothing could be paired: {result.unpaired_because}")
+    return reasons
+
+
+def _compared(standing: Standing) -> ComparedRun:
+    run = standing.run
+    return ComparedRun(
+        digest=run.digest,
+        status="implausible_value" if standing.excluded == "IMPLAUSIBLE_VALUE" else run.status,
+        value=run.value,
+        unit=run.unit,
+        interval=run.interval,
+        observed_at=run.observed_at,
+        evidence=standing.evidence,
+        contradicted=standing.contradicted,
+    )
+
+
+def _case(basis: Basis) -> bytes:
+    return sha256(msgspec.json.encode(msgspec.structs.replace(basis, metric=""))).digest()[:16]
+
+
+def _group_id(walked: tuple[tuple[Group, list[Standing]], int]) -> bytes:
+    return walked[0][0].id
+
+
+def _by_name(pair: Pair) -> tuple[str, str, str, str]:
+    return pair.name, pair.hardware, pair.metric, pair.comparison_key or ""

@@ -1,0 +1,71 @@
+"""What people call a comparison group: its workload, operation and hardware."""
+
+import functools
+from typing import NamedTuple
+
+from kistore.model.comparison import Basis, KernelBasis
+from kistore.model.digests import short
+from kistore.model.history import Entry
+from kistore.model.links import Link, direct_link
+from kistore.storage.view import View
+
+
+class GroupFacts(NamedTuple):
+    """Text is empty where the set lacks the manifest that would give it."""
+
+    title: str  # never empty
+    workload: str
+    operation: str  # or the served model
+    family: str  # `serving` for serving
+    hardware: str
+    architecture: str
+
+
+class Describer:
+    """Groups share most of what they link to, and each of those is read once."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self.entry = functools.lru_cache(maxsize=1 << 14)(self._entry)
+        self.group = functools.lru_cache(maxsize=1 << 14)(self._group)
+        self._operation = functools.lru_cache(maxsize=1 << 12)(self._read_operation)
+        self._hardware = functools.lru_cache(maxsize=1 << 12)(self._read_hardware)
+
+    def _entry(self, link: Link) -> Entry | None:
+        return self._view.entry(link.digest, "manifest") if self._view.target(link) else None
+
+    def title(self, link: Link) -> str:
+        entry = self.entry(link)
+        return (entry.title if entry else None) or ""
+
+    def subject(self, kind: str, digest: str) -> str:
+        """The title of what a run of this kind measured."""
+        return self.title(direct_link(kind, digest))
+
+    def _group(self, basis: Basis) -> GroupFacts:
+        links = {link.role: link for link in basis.links()}
+        workload = self.title(links["workload"])
+        title = workload or f"workload {short(basis.workload)}"
+        if isinstance(basis, KernelBasis):
+            held = self._view.target(links["workload"])
+            operation = self._operation(held.link) if held and held.link else ("", "")
+            return GroupFacts(title, workload, *operation, *self._hardware(links["environment"]))
+        return GroupFacts(title, workload, self.title(links["model"]), "serving", _accelerators(basis.topology), "")
+
+    def _read_operation(self, link: Link) -> tuple[str, str]:
+        if not self._view.target(link):
+            return "", ""
+        return self.title(link), self._view.snapshot.manifest(link.digest).spec.family
+
+    def _read_hardware(self, link: Link) -> tuple[str, str]:
+        if not self._view.target(link):
+            return "", ""
+        hardware = self._view.snapshot.manifest(link.digest).spec.hardware
+        return hardware.product, hardware.architecture
+
+
+def _accelerators(topology: str) -> str:
+    """The model in `vendor/model/8x1/interconnect`, where a model or an interconnect may hold a slash too."""
+    parts = topology.split("/")
+    size = next(at for at, part in enumerate(parts) if at > 1 and all(map(str.isdigit, part.split("x", 1))))
+    return "/".join(parts[1:size])

@@ -1,0 +1,24 @@
+"""The IDs that start with what a user has typed so far."""
+
+import re
+
+from kistore.model.digests import short
+from kistore.storage.view import View
+
+_MOST = 200
+_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")  # a manifest's; a blob's may hold what a shell would obey
+
+
+def ids_starting(view: View, start: str) -> list[str]:
+    """Nothing for an empty start, or where there are too many: a shell would complete to what only some share."""
+    if not _NAME.fullmatch(start):
+        return []
+    digests = view.by_prefix(start, _MOST + 1) if re.fullmatch("[0-9a-f]{1,64}", start) else []
+    query = "SELECT name, id FROM entries WHERE name BETWEEN ?1 AND ?1 || char(127)"
+    found = {short(each) if len(start) <= 12 else each[7:] for each in digests}
+    for name, entry in view.snapshot.db.execute(query, (start,)):
+        if len(found) > _MOST:
+            break
+        if _NAME.fullmatch(name) and view.place(entry):
+            found.add(name)
+    return sorted(found) if len(found) <= _MOST else []
