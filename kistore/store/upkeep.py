@@ -5,16 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from kistore.errors import InputError
-from kistore.store.base import Base
+from kistore.store.base import StrPath
+from kistore.store.mirrors import Mirrors
 
 if TYPE_CHECKING:
     from kistore.operations.gc import Collected
     from kistore.operations.verify import Verified
 
 
-class Upkeep(Base):
+class Upkeep(Mirrors):
     def verify(
-        self, *, quick: bool = False, strict: bool = False, repair: bool = False, from_remote: str | None = None
+        self,
+        *,
+        quick: bool = False,
+        strict: bool = False,
+        repair: bool = False,
+        from_remote: StrPath | None = None,
+        token: str | None = None,
     ) -> Verified:
         """Checks the whole store. Faults are in the result, and are not raised.
 
@@ -24,17 +31,27 @@ class Upkeep(Base):
 
         if from_remote is not None and not repair:
             raise InputError("--from is for repairing", "Add --repair.")
-        repaired = []
-        if repair:
-            from kistore.operations.repair import repair as mend
-
-            repaired = mend(self._repository())
-        result = verify(self._repository(), quick=quick, strict=strict)
+        repaired = self._repair(from_remote, token) if repair else []
+        result = verify(self._repository(), quick=quick, strict=strict, trust_file=self._trust_file)
         result.repaired = repaired
         return result
 
-    def gc(self, remote: str | None = None, *, prune: bool = False) -> Collected:
-        """Folds the packs of this store, or of a remote. With `prune`, drops what no ref reaches."""
-        from kistore.operations.gc import gc
+    def _repair(self, remote: StrPath | None, token: str | None) -> list[str]:
+        from kistore.operations.repair import repair
 
-        return gc(self._repository(), prune=prune)
+        if remote is None:
+            return repair(self._repository())
+        from kistore.operations.sync.supply import supply_from
+
+        with supply_from(self._peer(remote), self._access(token), self._reporter) as supply:
+            return repair(self._repository(), supply)
+
+    def gc(self, remote: StrPath | None = None, *, prune: bool = False) -> Collected:
+        """Folds the packs of this store, or of a remote. With `prune`, drops what no ref reaches."""
+        if remote is None:
+            from kistore.operations.gc import gc
+
+            return gc(self._repository(), prune=prune)
+        from kistore.operations.sync.gc import gc as gc_remote
+
+        return gc_remote(self._peer(remote), self._access(None), self._reporter, prune=prune)

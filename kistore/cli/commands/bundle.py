@@ -1,0 +1,23 @@
+"""`kistore bundle`."""
+
+import click
+
+from kistore.cli import options, output
+from kistore.render import transfers
+
+
+@click.command("bundle")
+@click.argument("file", type=click.Path(readable=False))
+@click.argument("runs", metavar="[RUN]...", nargs=-1)
+@click.option("--since", metavar="COMMIT", help="Leave out what this commit or ref holds.")
+@options.for_a_set
+def command(file: str, runs: tuple[str, ...], since: str | None) -> None:
+    """Write a set, or some runs with their whole chain, as one file.
+
+    `clone`, `fetch` and `pull` take the file as they would a mirror.
+
+    \b
+    Example:
+      kistore bundle paper.kibundle 3fa2c1 91be07
+    """
+    output.result(options.store().bundle(file, *runs, ref=options.ref(), since=since), transfers.bundled)

@@ -1,0 +1,25 @@
+"""`kistore fetch`."""
+
+import click
+
+from kistore.cli import options, output, remote_options
+from kistore.render import transfers
+
+
+@click.command("fetch")
+@remote_options.remote_and_refs
+@remote_options.allow_expired
+@options.for_a_set
+def command(remote: str | None, refs: tuple[str, ...], allow_expired: bool) -> None:
+    """Take a mirror's refs as remotes/REMOTE/REF, and move none of yours.
+
+    REMOTE is a name, a path or a URL; by default origin, or the only remote. With no REF, all of them come.
+
+    \b
+    Example:
+      kistore fetch origin && kistore diff main origin/main
+    """
+    names = remote_options.chosen(refs)
+    result = options.store().fetch(remote, *names, allow_expired=allow_expired, token=remote_options.token())
+    output.lines(transfers.warnings(result), err=True)
+    output.result(result, lambda _: transfers.transferred(result, "Fetched"))

@@ -1,0 +1,25 @@
+"""`kistore pull`."""
+
+import click
+
+from kistore.cli import options, output, remote_options
+from kistore.render import transfers
+
+
+@click.command("pull")
+@remote_options.remote_and_refs
+@remote_options.allow_expired
+@options.for_a_set
+def command(remote: str | None, refs: tuple[str, ...], allow_expired: bool) -> None:
+    """Fetch a mirror's refs, and merge each into yours of the same name.
+
+    REMOTE is a name, a path or a URL; by default origin, or the only remote. With no REF, all of them come.
+
+    \b
+    Example:
+      kistore pull origin main
+    """
+    names = remote_options.chosen(refs)
+    result = options.store().pull(remote, *names, allow_expired=allow_expired, token=remote_options.token())
+    output.lines(transfers.warnings(result), err=True)
+    output.result(result, lambda _: transfers.transferred(result, "Pulled"))

@@ -1,0 +1,62 @@
+"""`kistore remote`."""
+
+from typing import Any
+
+import click
+
+from kistore.cli import options, output, remote_options
+from kistore.render import transfers
+from kistore.render.terminal import safe, wrap
+
+
+@click.group("remote")
+def command() -> None:
+    """Name mirrors, and pin their publishers.
+
+    \b
+    Example:
+      kistore remote add team s3://team-bucket/evidence
+    """
+
+
+@command.command("add")
+@click.argument("name")
+@click.argument("url")
+@remote_options.pins
+@click.option("--replace", is_flag=True, help="Change the URL and pins of a remote, and keep what was seen there.")
+@options.for_a_store
+def add_remote(name: str, url: str, **flags: Any) -> None:
+    """Give a path or a URL a name.
+
+    \b
+    Example:
+      kistore remote add lab https://example.org/evidence --publisher lab.pub
+    """
+    found = options.store().remote_add(name, url, **flags)
+    output.result(found, lambda _: transfers.remotes([found]))
+
+
+@command.command("list")
+@options.for_a_store
+def list_remotes() -> None:
+    """List the remotes and their pins.
+
+    \b
+    Example:
+      kistore remote list --json
+    """
+    output.rows(options.store().remote_list(), transfers.remotes)
+
+
+@command.command("remove")
+@click.argument("name")
+@options.for_a_store
+def remove_remote(name: str) -> None:
+    """Forget a remote, and what was last seen there.
+
+    \b
+    Example:
+      kistore remote remove lab
+    """
+    found = options.store().remote_remove(name)
+    output.result(found, lambda _: wrap(safe(f"Removed {found.name}, which was {found.url}.")))

@@ -1,0 +1,82 @@
+"""`bundle`: a set, or some runs with their whole chain, as one file."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kistore.errors import InputError
+from kistore.model import limits, refs
+from kistore.model.digests import digest_of
+from kistore.model.history import Batch, Listed
+from kistore.operations import destinations, finding
+from kistore.operations.sync import ancestry, packing
+from kistore.operations.sync.results import Bundled
+from kistore.storage import committing
+from kistore.storage.backends import bundle as bundle_file
+from kistore.storage.repository import Repository
+from kistore.storage.state import Ref, pack_path
+from kistore.storage.view import View
+
+_LISTING_LINES = 512
+
+
+def bundle(
+    repository: Repository, path: Path, runs: Sequence[str], *, ref: str | None, since: str | None, author: str
+) -> Bundled:
+    if runs and since is not None:
+        raise InputError("--since is for a whole set: chosen runs come with all that they need", "Give one or other.")
+    destinations.check_outside(path, repository.root)
+    with destinations.explained(path):
+        if path.is_file() and path.stat().st_size and not bundle_file.is_bundle(path):
+            raise InputError(f"{path} exists, and is not a bundle", "Pick another name, or remove it first.")
+    with (
+        repository.snapshot() as snapshot,
+        destinations.whole_file(path) as sink,
+        tempfile.TemporaryDirectory(prefix="kistore-") as scratch,
+    ):
+        folder, head, needs = Path(scratch), finding.commit(snapshot, ref), []
+        name = finding.default_ref(snapshot.state) if ref is None else ref
+        if name not in snapshot.state.refs or name.startswith(refs.REMOTES):
+            name = refs.DEFAULT
+        if runs:
+            packed, head = _selection(View(snapshot, head), runs, author, folder)
+        else:
+            commits = ancestry.beyond(snapshot.db, [head], [] if since is None else [finding.commit(snapshot, since)])
+            needs = sorted({head, *(parent for parents in commits.values() for parent in parents)} - commits.keys())
+            packed = packing.pack(snapshot, commits, folder, repository.reporter)
+        own = snapshot.state.refs.get(name)
+        offered = {name: own if own and own.commit == head else Ref(head)}
+        size = 0
+        for chunk in bundle_file.encode(
+            bundle_file.Header(packs=packed.packs, refs=offered, needs=needs),
+            [folder / pack_path(pack.name) for pack in packed.packs],
+        ):
+            sink.write(chunk)
+            size += len(chunk)
+    return Bundled(path=str(path), ref=name, commit=head, objects=packed.objects, bytes=size, needs=needs)
+
+
+def _selection(view: View, runs: Sequence[str], author: str, folder: Path) -> tuple[packing.Packed, str]:
+    """Its commit is only in the bundle, so a store that cannot be written can make one."""
+    from kistore.operations import selection
+
+    chosen = list(dict.fromkeys(finding.run(view, text).digest for text in runs))
+    listed, made, batches = selection.closure(view, chosen), [], []
+    for source, members in selection.batches(listed):
+        listings = list(_listings(members))
+        made += [("listing", data) for data in listings]
+        batches.append(Batch(listings=list(map(digest_of, listings)), source=source))
+    commit = committing.encode_commit([], batches, author, f"Select {len(chosen):,} run(s)", view.head)
+    held = [(each.entry.type, each.entry.digest) for each in listed]
+    return packing.pack_objects(view.snapshot, held, [*made, ("commit", commit)], folder), digest_of(commit)
+
+
+def _listings(members: list[Listed]) -> Iterator[bytes]:
+    data, lines = bytearray(), 0
+    for member in members:
+        if lines == _LISTING_LINES or len(data) >= limits.MIB:
+            yield bytes(data)
+            data, lines = bytearray(), 0
+        data += member.line + b"\n"
+        lines += 1
+    yield bytes(data)

@@ -1,0 +1,95 @@
+"""`clone`: a pull into a new store, which takes its name only when it is whole."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kistore.errors import InputError
+from kistore.model.reporter import Reporter
+from kistore.operations.sync import fetch, remotes
+from kistore.operations.sync.remotes import Access, Peer
+from kistore.operations.sync.results import Transferred
+from kistore.storage import disk, remote_config
+from kistore.storage.backends.base import Interrupted
+from kistore.storage.remote_config import Settings
+from kistore.storage.repository import FOLDER, Repository, root_in
+
+_UNFINISHED = ".kistore-clone"
+
+
+def clone(
+    settings: Settings,
+    folder: Path | None,
+    access: Access,
+    names: Sequence[str],
+    reporter: Reporter,
+    *,
+    allow_expired: bool,
+) -> Transferred:
+    target = root_in(folder or _named_after(settings.url))
+    if target.name != FOLDER or os.path.lexists(target):
+        raise InputError(f"there is already a store in {target}", "Clone to another folder, or `kistore pull` there.")
+    if os.path.lexists(target.parent) and not target.parent.is_dir():
+        raise InputError(f"{target.parent} is a file", "Name a folder to clone to.")
+    peer = Peer(remotes.DEFAULT, settings, True)
+    with disk.explained(target.parent), _workplace(target.parent) as root:
+        repository = Repository(root, reporter)
+        with repository.lock():
+            repository.create()
+            remote_config.write(repository.local, {peer.name: settings})
+        result = fetch.fetch(repository, peer, access, names, merge=True, allow_expired=allow_expired)
+        disk.move(root, target)
+    result.path = str(target)
+    return result
+
+
+def _named_after(url: str) -> Path:
+    name = re.split(r"[/\\]", url.removesuffix(f"/{FOLDER}"))[-1].partition(":")[0]
+    name = Path(name).stem if os.path.isfile(url) else name
+    if not name.strip(".") or os.path.realpath(name) == url:
+        raise InputError("the clone needs a folder of its own", "Name one after the URL.")
+    return Path(name)
+
+
+@contextlib.contextmanager
+def _workplace(folder: Path) -> Iterator[Path]:
+    """Where the store is built. After an interruption it keeps the finished packs; otherwise nothing is left."""
+    import filelock
+
+    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    place = folder / _UNFINISHED
+    root, kept = place / FOLDER, place / "packs"
+    waiting = root / "local" / fetch.INCOMING / "packs"
+
+    def keep_only_packs() -> None:
+        if waiting.is_dir():
+            os.replace(waiting, kept)
+        shutil.rmtree(root, ignore_errors=True)
+
+    disk.make_folder(place)
+    lock = filelock.FileLock(place / "lock")
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"another kistore is cloning to {folder}", "Wait for it, or pick another folder.") from None
+    resumable = False
+    try:
+        keep_only_packs()
+        if kept.is_dir():
+            disk.make_folder(waiting.parent)
+            os.replace(kept, waiting)
+        yield root
+    except (Interrupted, KeyboardInterrupt):
+        keep_only_packs()
+        resumable = any(kept.glob("*.pack"))
+        raise
+    finally:
+        lock.release()
+        if not resumable:
+            shutil.rmtree(place, ignore_errors=True)
+            for each in made:
+                with contextlib.suppress(OSError):
+                    each.rmdir()

@@ -1,0 +1,151 @@
+"""`fetch` and `pull`. No ref moves until all that came is hashed, whole, and descends from what was last seen."""
+
+import shutil
+from collections.abc import Sequence
+
+from kistore.errors import CheckError, InputError, NotFoundError
+from kistore.model import refs
+from kistore.model.digests import short
+from kistore.operations.sync import ancestry, mirror, seals
+from kistore.operations.sync.notes import Notes, held_alone
+from kistore.operations.sync.receiving import Delivery
+from kistore.operations.sync.remotes import Access, Peer
+from kistore.operations.sync.results import RefUpdate, Transferred
+from kistore.storage import committing
+from kistore.storage.backends.base import Backend
+from kistore.storage.backends.bundle import Bundle
+from kistore.storage.remote_packs import RemotePacks
+from kistore.storage.repository import Repository
+from kistore.storage.state import Ref
+from kistore.storage.transaction import Transaction
+
+INCOMING = "incoming"  # under local/: where what arrives waits
+
+
+def fetch(
+    repository: Repository, peer: Peer, access: Access, names: Sequence[str], *, merge: bool, allow_expired: bool
+) -> Transferred:
+    """Takes the named refs, or all. With `merge`, each is also merged into the local ref of its name."""
+    repository.require()
+    waiting = repository.local / INCOMING
+    with peer.connect(access) as backend, held_alone(repository, waiting, "fetch"):
+        run = _Fetch(repository, peer, access, RemotePacks(backend, waiting, repository.reporter))
+        try:
+            result = mirror.until_done(backend, lambda seen: run.attempt(seen, names, merge, allow_expired))
+        except CheckError:
+            shutil.rmtree(waiting, ignore_errors=True)
+            raise
+        shutil.rmtree(waiting, ignore_errors=True)
+    return result
+
+
+class _Fetch:
+    def __init__(self, repository: Repository, peer: Peer, access: Access, packs: RemotePacks) -> None:
+        self._repository, self._peer, self._access, self._packs = repository, peer, access, packs
+        self._backend: Backend = packs.backend
+        # Read before the mirror is, or a push from this store in between would look like a rollback.
+        self._last = peer.last_seen(repository.read_state()[0])
+        if isinstance(self._backend, Bundle) and not peer.is_named:
+            self._last = {}  # One file name serves for bundles that have nothing to do with each other.
+
+    def attempt(self, seen: mirror.Seen, names: Sequence[str], merge: bool, allow_expired: bool) -> Transferred:
+        repository, backend = self._repository, self._backend
+        wanted = seals.accepted(
+            self._offered(seen.refs, names),
+            self._last,
+            self._peer.settings,
+            self._access.trust_file,
+            repository.reporter,
+            named=bool(names),
+            allow_expired=allow_expired,
+        )
+        self._packs.follow(seen.state.packs)
+        delivery = Delivery(self._packs, [ref.commit for ref in wanted.values()])
+        with repository.snapshot(quiet=True) as snapshot:
+            needs = backend.needs if isinstance(backend, Bundle) else []
+            if unmet := [commit for commit in needs if not ancestry.holds(snapshot.db, commit)]:
+                raise CheckError(
+                    f"{backend.label} needs commit {', '.join(map(short, unmet[:5]))}, which this store lacks",
+                    "Get the earlier bundle first, or ask for one made without --since.",
+                )
+            delivery.prepare(snapshot, everything=len(wanted) == len(seen.refs))
+        with repository.write() as transaction:
+            delivery.complete(transaction)
+            for name, ref in wanted.items():
+                self._check_descent(transaction, name, ref.commit)
+            updates = [self._move(transaction, name, ref, merge) for name, ref in sorted(wanted.items())]
+        heads = {ref.commit for ref in wanted.values()}
+        if sightings := {head: pack.name for pack in self._packs.packs for head in heads.intersection(pack.commits)}:
+            Notes.remember(self._peer.folder(repository), sightings)
+        return Transferred(
+            url=backend.label,
+            objects=delivery.objects,
+            bytes=backend.bytes,
+            requests=backend.requests,
+            refs=updates,
+            warnings=delivery.warnings,
+        )
+
+    def _offered(self, offered: dict[str, Ref], names: Sequence[str]) -> dict[str, Ref]:
+        label = self._backend.label
+        for name in names or self._last:
+            if name in offered:
+                continue
+            if name in self._last and not self._backend.store:
+                raise CheckError(f"refused a rollback: {name} has gone from {label}", self._override(name))
+            if names:
+                has = f"It has: {', '.join(sorted(offered)[:10])}." if offered else "It has no refs."
+                raise NotFoundError(f"there is no ref {name!r} on {label}", has)
+        chosen: dict[str, Ref] = {}
+        for name in names or offered:
+            try:
+                refs.check_name(self._peer.tracking(name), map(self._peer.tracking, [*chosen, *self._last]))
+                chosen[name] = offered[name]
+            except InputError as error:
+                if names:
+                    raise
+                self._repository.reporter.note(f"Left out {name}, which cannot be kept here: {error.message}.")
+        return chosen
+
+    def _check_descent(self, transaction: Transaction, name: str, commit: str) -> None:
+        db, last = transaction.snapshot.db, self._last.get(name)
+        if last and not ancestry.descends(db, commit, last.commit):
+            went_back = ancestry.descends(db, last.commit, commit)
+            raise CheckError(
+                f"refused a {'rollback' if went_back else 'fork'}: {name} on {self._backend.label} is at "
+                f"{short(commit)}, which {'is older than' if went_back else 'does not descend from'} "
+                f"{short(last.commit)}, the head last seen there",
+                self._override(name),
+            )
+
+    def _override(self, name: str) -> str:
+        return (
+            "The mirror may be stale, or may be hiding something. If you know why it changed, "
+            f"`kistore ref delete {self._peer.tracking(name)}` forgets what was seen."
+        )
+
+    def _move(self, transaction: Transaction, name: str, ref: Ref, merge: bool) -> RefUpdate:
+        moved = self._peer.tracking(name)
+        tracked = before = transaction.refs.get(moved)
+        pushed_since = tracked and name in self._last and tracked.commit != self._last[name].commit
+        if not (pushed_since and tracked and ancestry.descends(transaction.snapshot.db, tracked.commit, ref.commit)):
+            transaction.refs[moved] = ref
+        if merge:
+            moved, before = name, transaction.refs.get(name)
+            message = f"Merge {name} of {self._peer.name}"
+            head = committing.merge(transaction, name, ref.commit, self._access.author, message)
+            own = transaction.refs[name].seal
+            if head == ref.commit and seals.supersedes(name, ref, own, tracked.seal if tracked else None):
+                transaction.set_ref(name, head, ref.seal)
+            if before and before.seal and not transaction.refs[name].seal:
+                self._repository.reporter.note(f"{name} has moved, and so is no longer sealed.")
+        after = transaction.refs[moved]
+        return RefUpdate(name=moved, commit=after.commit, outcome=_outcome(before, after, ref), sealed=bool(after.seal))
+
+
+def _outcome(before: Ref | None, after: Ref, theirs: Ref) -> str:
+    if before is None:
+        return "created"
+    if before.commit == after.commit:
+        return "resealed" if after.seal and after.seal != before.seal else "unchanged"
+    return "fast-forward" if after.commit == theirs.commit else "merge"

@@ -1,0 +1,152 @@
+"""`gc REMOTE`: folds a mirror's packs, and deletes what nobody can still be reading or about to name."""
+
+import re
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from kistore.errors import DamageError
+from kistore.model import limits
+from kistore.model.reporter import Reporter
+from kistore.operations import gc as local
+from kistore.operations.gc import Collected
+from kistore.operations.sync import ancestry, mirror, packing, uploading
+from kistore.operations.sync.receiving import Delivery
+from kistore.operations.sync.remotes import Access, Peer
+from kistore.storage import disk, folding, pack_format, parallel
+from kistore.storage.backends.base import Backend, LostSwap
+from kistore.storage.pack_writer import PACK_BYTES, PackWriter
+from kistore.storage.remote_packs import BadMirror, RemotePacks
+from kistore.storage.repository import FOLDER, Repository
+from kistore.storage.state import LivePack, RetiredPack, State, pack_path
+
+_ALWAYS_FOLDED = limits.MIB
+#: A mirror may share its folder, so only files that kistore names are ever deleted.
+_OURS = re.compile(rf"packs/[0-9a-f]{{64}}\.pack|(packs/)?{re.escape(disk.TEMPORARY)}[0-9a-f]{{16}}")
+
+
+def gc(peer: Peer, access: Access, reporter: Reporter, *, prune: bool) -> Collected:
+    with peer.connect(access) as backend:
+        if backend.store:
+            return local.gc(Repository(backend.store, reporter), prune=prune)
+        with backend.writing(reporter), tempfile.TemporaryDirectory(prefix="kistore-") as folder:
+            try:
+                with disk.explained(Path(folder)):
+                    return mirror.until_done(backend, _Collector(backend, Path(folder), reporter, prune).attempt)
+            except BadMirror as error:
+                raise DamageError(
+                    f"nothing was folded, as the mirror is damaged: {error.message}",
+                    "Put back a copy of that file, or push a sound store to a new mirror.",
+                ) from None
+
+
+def _due(packs: list[LivePack]) -> list[LivePack]:
+    """A large pack is left until the small ones rival it, so that a pull of recent commits reads little."""
+    chosen = {*folding.due(packs, small=PACK_BYTES // 2, too_many=2)}
+    chosen |= {pack for pack in packs if pack.size < _ALWAYS_FOLDED}
+    return [pack for pack in packs if pack in chosen] if len(chosen) > 1 else []
+
+
+class _Collector:
+    def __init__(self, backend: Backend, folder: Path, reporter: Reporter, prune: bool) -> None:
+        self._backend, self._folder, self._reporter, self._prune = backend, folder, reporter, prune
+        self._packs = RemotePacks(backend, folder / "in", reporter)
+        self._started = time.time()
+        self._old: list[LivePack] = []
+        self._new: list[LivePack] = []
+        self._uploaded = 0.0
+        self._pruned = 0
+
+    def attempt(self, seen: mirror.Seen) -> Collected:
+        before = seen.state
+        # A fold outlives a lost swap, since pushes only add packs. A prune does not: they may need what it drops.
+        if self._pruned or not self._old or not {*self._old} <= {*before.packs} or uploading.is_stale(self._uploaded):
+            self._rewrite(before)
+        old = set(self._old)
+        first = min((at for at, pack in enumerate(before.packs) if pack in old), default=0)
+        packs = before.packs[:first] + self._new + [pack for pack in before.packs[first:] if pack not in old]
+        retired = [pack for pack in before.retired if not self._is_old(pack.since)]
+        retired += [RetiredPack(pack.name, int(time.time()) + 1) for pack in self._old]
+        if (packs, retired) != (before.packs, before.retired):
+            if self._new and uploading.is_stale(self._uploaded):
+                raise LostSwap
+            mirror.swap(self._backend, before.successor(packs=packs, retired=retired), seen)
+        named = {pack_path(pack.name) for pack in packs} | {pack_path(pack.name) for pack in retired}
+        leftovers = [
+            each.path
+            for each in self._backend.list()
+            if _OURS.fullmatch(each.path) and each.path not in named and self._is_old(each.modified)
+        ]
+        for _ in parallel.each(self._backend.delete, leftovers):
+            pass
+        return Collected(
+            packs_before=len(before.packs),
+            packs_after=len(packs),
+            bytes_before=sum(pack.size for pack in before.packs),
+            bytes_after=sum(pack.size for pack in packs),
+            pruned=self._pruned,
+            removed_files=len(leftovers),
+        )
+
+    def _is_old(self, when: float) -> bool:
+        return self._started - when > mirror.GRACE_SECONDS
+
+    def _rewrite(self, state: State) -> None:
+        self._packs.follow(state.packs)
+        place = Path(tempfile.mkdtemp(dir=self._folder))
+        self._pruned = 0
+        if self._prune and self._has_unreached(state):
+            self._old, self._new = state.packs, self._without_unreached(state, place)
+        else:
+            self._old = _due(state.packs)
+            self._new = self._folded(place)
+        self._uploaded = time.time()
+        uploading.upload(self._backend, place, self._new, self._reporter)
+
+    def _folded(self, place: Path) -> list[LivePack]:
+        old = set(self._old)
+        chosen = [pack for pack in self._packs.packs if pack.live in old]
+        disk.make_folder(place / "packs")
+        writer, written = PackWriter(place / "packs"), defaultdict[str, set[bytes]](set)
+        for done, (pack, file) in enumerate(zip(chosen, self._packs.download(chosen), strict=True), 1):
+            with pack.blamed():
+                for kind, digest, content in folding.objects_in(file):
+                    if digest not in written[kind]:
+                        written[kind].add(digest)
+                        if isinstance(content, bytes):
+                            writer.add(kind, digest, content)
+                        else:
+                            writer.add_stream(digest, content)
+            self._reporter.progress("Folding", done, len(chosen))
+        return writer.finish()
+
+    def _has_unreached(self, state: State) -> bool:
+        """Pushes only move refs forward, so this is so only of a mirror that was once changed as a store."""
+        self._packs.read_footers(self._packs.packs)
+        parents = {commit: found for pack in self._packs.packs for commit, found in pack.commits.items()}
+        waiting = [ref.commit for ref in state.refs.values()]
+        while waiting:
+            waiting += parents.pop(waiting.pop(), [])
+        return bool(parents)
+
+    def _without_unreached(self, state: State, place: Path) -> list[LivePack]:
+        """By way of a clone, which proves that all that the refs need is sound."""
+        heads = [ref.commit for ref in state.refs.values()]
+        scratch, delivery = Repository(place / FOLDER, create=True), Delivery(self._packs, heads)
+        files = self._packs.download(self._packs.packs)
+        with scratch.write() as transaction:
+            transaction.flush()
+            delivery.prepare(transaction.snapshot)
+            delivery.complete(transaction)
+            kept = packing.pack(
+                transaction.snapshot, ancestry.beyond(transaction.snapshot.db, heads, []), place, self._reporter
+            )
+        held = set()
+        for pack, file in zip(self._packs.packs, files, strict=True):
+            with pack.blamed():
+                contents = file.contents()
+            for frame, rows in zip(contents.directory.frames, contents.rows, strict=True):
+                held |= {(frame.type, digest) for digest, _ in pack_format.ROW.iter_unpack(rows)}
+        self._pruned = max(1, len(held) - kept.objects)
+        return kept.packs

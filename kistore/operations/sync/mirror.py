@@ -1,0 +1,97 @@
+"""Reading and replacing a mirror's store.json."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+from kistore.errors import DamageError, StoreError
+from kistore.model import limits, refs
+from kistore.storage import state
+from kistore.storage.backends.base import Backend, LostSwap, Versioned, retried
+from kistore.storage.remote_packs import PackGone
+from kistore.storage.state import Ref, State
+
+T = TypeVar("T")
+
+#: How long a mirror keeps a pack that its store.json does not name as live.
+GRACE_SECONDS = 24 * 60 * 60
+_TRIES = 200
+_LONGEST_WAIT = 2.0
+_RESTORE = "Put back a copy of its store.json, or run `kistore --store FOLDER verify --repair` on its files."
+
+
+class Seen(NamedTuple):
+    """One store.json."""
+
+    state: State
+    stored: Versioned
+
+    @property
+    def refs(self) -> dict[str, Ref]:
+        """Its own: a store's record of its remotes is no part of what it offers."""
+        return {name: ref for name, ref in self.state.refs.items() if not name.startswith(refs.REMOTES)}
+
+
+def look(backend: Backend) -> Seen | None:
+    """None only where there is no mirror yet."""
+    found = _read(backend)
+    # A mirror has its store.json before its first pack, so one that is being made is seen on the second read.
+    has_packs = found is None and backend.writable and any(each.path.endswith(".pack") for each in backend.list())
+    if has_packs and (found := _read(backend)) is None:
+        raise DamageError(f"{backend.label} has packs, but its store.json is missing", _RESTORE)
+    return found
+
+
+def read(backend: Backend) -> Seen:
+    if (found := look(backend)) is None:
+        cause = "it has no store.json" if backend.writable else "its store.json was not found (HTTP 404)"
+        raise StoreError(f"there is no mirror at {backend.label}: {cause}", "Check the name, path or URL.")
+    return found
+
+
+def _read(backend: Backend) -> Seen | None:
+    place = f"store.json on {backend.label}"
+    try:
+        stored = retried(backend.read_state)
+    except DamageError as error:
+        if error.advice:
+            raise
+        raise DamageError(f"{place} is refused: {error.message}", "Check the URL.") from None
+    if stored is None:
+        return None
+    if stored.data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        raise StoreError(
+            f"{backend.label} sent a web page in place of store.json, perhaps a login page",
+            "Check the URL. If the host wants a token, put it in KISTORE_TOKEN.",
+        )
+    return Seen(state.decode(stored.data, place, "Check the URL, or tell whoever keeps the mirror."), stored)
+
+
+def swap(backend: Backend, following: State, seen: Seen | None) -> None:
+    """Raises `LostSwap` if another writer came first."""
+    if len(data := state.encode(following)) > limits.STATE_BYTES:
+        raise StoreError(f"store.json on {backend.label} would be too large to read", "Run `kistore gc` on the mirror.")
+    backend.swap_state(data, seen.stored if seen else None)
+
+
+def until_done(backend: Backend, attempt: Callable[[Seen], T], seen: Seen | None = None) -> T:
+    """Tries again, on a new store.json, when a swap is lost or a pack has been folded away."""
+    seen = seen or read(backend)
+    for wait in _waits():
+        try:
+            return attempt(seen)
+        except LostSwap:
+            time.sleep(wait)
+            seen = read(backend)
+        except PackGone:
+            if (later := read(backend)).state.packs == seen.state.packs:
+                raise
+            seen = later
+    raise StoreError(f"{backend.label} changed under each of {_TRIES} tries", "Try again when it is less busy.")
+
+
+def _waits() -> Iterator[float]:
+    """Random, so that writers who met once do not meet again. Forked jobs may share the default generator's seed."""
+    chance = random.SystemRandom()
+    return (chance.uniform(0, min(_LONGEST_WAIT, 0.025 * 2**tries)) for tries in range(_TRIES))

@@ -1,0 +1,204 @@
+"""`push`: uploads the commits that a mirror lacks, then swaps its store.json."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kistore.errors import CheckError, InputError, NotFoundError, StoreError
+from kistore.model import refs
+from kistore.model.digests import digest_of, from_raw, short, to_raw
+from kistore.operations import finding
+from kistore.operations.sync import ancestry, mirror, packing, seals, uploading
+from kistore.operations.sync.holdings import Holdings
+from kistore.operations.sync.notes import Notes, held_alone
+from kistore.operations.sync.remotes import Access, Peer
+from kistore.operations.sync.results import RefUpdate, Transferred
+from kistore.storage import committing, folding
+from kistore.storage.backends.base import Backend, LostSwap
+from kistore.storage.remote_packs import RemotePacks
+from kistore.storage.repository import Repository
+from kistore.storage.snapshot import Snapshot
+from kistore.storage.state import Ref, State
+
+_GC_DUE = 32  # packs that would fold into one
+
+
+def push(repository: Repository, peer: Peer, access: Access, specs: Sequence[str]) -> Transferred:
+    """Each of `specs` is a ref, or `SOURCE:TARGET`. With none, the default ref goes."""
+    with repository.snapshot() as snapshot, peer.connect(access) as backend:
+        ours = _chosen(snapshot, specs)
+        if os.path.realpath(backend.store or backend.label) == os.path.realpath(repository.root):
+            raise InputError(f"{backend.label} is this store", "Name a mirror to push to.")
+        with _workplace(repository, peer) as folder, backend.writing(repository.reporter):
+            run = _Push(repository, snapshot, peer, access, backend, folder, ours)
+            result = mirror.until_done(backend, run.attempt, _opened(backend, repository))
+            run.outbox.clear()
+    if os.access(repository.local, os.W_OK):
+        _track(repository, peer, ours, run.refs)
+    return result
+
+
+def _chosen(snapshot: Snapshot, specs: Sequence[str]) -> dict[str, Ref]:
+    """By their names on the mirror. A seal names its ref, so it goes only under that name."""
+    known, chosen = snapshot.state.refs, dict[str, Ref]()
+    for spec in specs or [finding.default_ref(snapshot.state)]:
+        source, renamed, target = spec.partition(":")
+        if spec.startswith("sha256:"):
+            digits, renamed, target = target.partition(":")
+            source = f"sha256:{digits}"
+        target = target if renamed else source
+        commit = finding.commit(snapshot, source if specs else None)
+        if not renamed and source not in known:
+            raise NotFoundError(f"{source} is not a ref of this store", f"Give it a name there: {source}:NAME.")
+        refs.check_name(target, chosen)
+        if target.startswith(refs.REMOTES):
+            raise InputError(f"{target} records what a remote holds, and is never pushed", "Give it another name.")
+        ref = known[source] if source == target and source in known else Ref(commit)
+        if chosen.setdefault(target, ref) != ref:
+            raise InputError(f"two sets cannot both be pushed as {target}", "Merge them first.")
+    return chosen
+
+
+@contextlib.contextmanager
+def _workplace(repository: Repository, peer: Peer) -> Iterator[Path]:
+    """A store that cannot be written can still be pushed."""
+    if os.access(repository.local, os.W_OK):
+        with held_alone(repository, peer.folder(repository) / "outgoing", "push"):
+            yield peer.folder(repository)
+    else:
+        with tempfile.TemporaryDirectory(prefix="kistore-") as folder:
+            yield Path(folder)
+
+
+def _opened(backend: Backend, repository: Repository) -> mirror.Seen | None:
+    """A new mirror gets its store.json first, so that packs without one always mean that it was lost."""
+    if (seen := mirror.look(backend)) is None:
+        with contextlib.suppress(LostSwap):
+            mirror.swap(backend, State(), None)
+            repository.reporter.note(f"Created a mirror at {backend.label}.")
+    return seen
+
+
+class _Push:
+    def __init__(
+        self,
+        repository: Repository,
+        snapshot: Snapshot,
+        peer: Peer,
+        access: Access,
+        backend: Backend,
+        folder: Path,
+        ours: dict[str, Ref],
+    ) -> None:
+        self.outbox = uploading.Outbox(folder / "outgoing", backend, repository.reporter)
+        self.refs: dict[str, Ref] = {}  # the mirror's, once the push is done
+        self._snapshot, self._peer, self._access, self._backend = snapshot, peer, access, backend
+        self._folder, self._ours, self._reporter = folder, ours, repository.reporter
+        self._last = peer.last_seen(snapshot.state)
+        self._holdings = Holdings(
+            snapshot,
+            RemotePacks(backend, None, repository.reporter),
+            Notes.read(folder).sightings,
+            {ref.commit for ref in self._last.values()},
+        )
+
+    def attempt(self, seen: mirror.Seen) -> Transferred:
+        self._holdings.follow(seen)
+        lacking = self._holdings.lacking([ref.commit for ref in self._ours.values()])
+        outcomes = {name: self._outcome(name, ref, seen, lacking) for name, ref in sorted(self._ours.items())}
+        self.refs, merges = dict(seen.state.refs), []
+        for name, outcome in outcomes.items():
+            if outcome == "merge":
+                parents = [self.refs[name].commit, self._ours[name].commit]
+                merges.append(committing.encode_commit(parents, [], self._access.author, f"Merge a push into {name}"))
+                self.refs[name] = Ref(digest_of(merges[-1]))
+            elif outcome != "unchanged":
+                self.refs[name] = self._ours[name]
+        objects = self._send(seen, lacking, merges) if self.refs != seen.state.refs else 0
+        updates = [
+            RefUpdate(name=name, commit=self.refs[name].commit, outcome=outcome, sealed=bool(self.refs[name].seal))
+            for name, outcome in outcomes.items()
+        ]
+        backend = self._backend
+        return Transferred(
+            url=backend.label, objects=objects, bytes=backend.bytes, requests=backend.requests, refs=updates
+        )
+
+    def _outcome(self, name: str, ours: Ref, seen: mirror.Seen, lacking: list[str]) -> str:
+        refs.check_name(name, seen.refs)
+        outcome = self._movement(name, ours, seen.refs.get(name), lacking)
+        if ours.seal and outcome != "unchanged":
+            seals.check_outgoing(name, ours, self._peer.settings, self._access.trust_file)
+        return outcome
+
+    def _movement(self, name: str, ours: Ref, theirs: Ref | None, lacking: list[str]) -> str:
+        db, where = self._snapshot.db, f"{name} on {self._backend.label}"
+        if theirs is None:
+            return "created"
+        if theirs.commit == ours.commit:
+            last = self._last[name].seal if name in self._last else None
+            return "resealed" if seals.supersedes(name, ours, theirs.seal, last) else "unchanged"
+        if ancestry.descends(db, ours.commit, theirs.commit):
+            if theirs.seal and not ours.seal:
+                raise CheckError(
+                    f"{where} is sealed, and {short(ours.commit)} comes with no seal",
+                    f"If you are its publisher, run `kistore seal {name}`. If not, push to another ref: {name}:NAME.",
+                )
+            return "fast-forward"
+        may_stay = theirs.seal or not ours.seal
+        if may_stay and ours.commit not in lacking and self._holdings.reaches(theirs.commit, ours.commit):
+            return "unchanged"
+        if theirs.seal or ours.seal:
+            raise CheckError(
+                f"{where} has moved to {short(theirs.commit)}, and a sealed ref only moves forward",
+                f"If you are its publisher, pull it, look, and seal it again. If not, push to {name}:NAME.",
+            )
+        return "merge"
+
+    def _send(self, seen: mirror.Seen, lacking: list[str], merges: list[bytes]) -> int:
+        """A merge has a pack of its own, so that a lost swap wastes nothing else."""
+        packs, objects, shipment = list(seen.state.packs), len(merges), None
+        if lacking:
+            shipment = self.outbox.ship(self._snapshot, lacking, seen.state)
+            places = self.outbox.places(shipment, {to_raw(ref.commit) for ref in self._ours.values()})
+            sightings = {from_raw(digest): pack for digest, pack in places.items()}
+            if not sightings.items() <= self._holdings.sightings.items():
+                self._holdings.sightings |= sightings
+                Notes.remember(self._folder, sightings)
+            packs += shipment.packs
+            objects += shipment.objects
+        started = time.time()
+        if merges:
+            merged = packing.pack_objects(
+                self._snapshot, [], [("commit", data) for data in merges], self.outbox.folder
+            ).packs
+            uploading.upload(self._backend, self.outbox.folder, merged, self._reporter)
+            packs += merged
+        if uploading.is_stale(shipment.started if shipment else started):
+            raise LostSwap
+        mirror.swap(self._backend, seen.state.successor(packs=packs, refs=self.refs), seen)
+        if not self._backend.store and folding.due(packs, too_many=_GC_DUE):
+            remote = self._peer.name if self._peer.is_named else self._backend.label
+            self._reporter.note(f"The mirror has {len(packs):,} packs. `kistore gc {remote}` is due, to fold them.")
+        return objects
+
+
+def _track(repository: Repository, peer: Peer, ours: dict[str, Ref], theirs: dict[str, Ref]) -> None:
+    """After a merge on the mirror, the pushed commit is the latest of its history that this store holds."""
+    try:
+        with repository.write() as transaction:
+            db = transaction.snapshot.db
+            for name, pushed in ours.items():
+                seen = theirs[name] if ancestry.holds(db, theirs[name].commit) else Ref(pushed.commit)
+                tracking = peer.tracking(name)
+                last = transaction.refs.get(tracking)
+                # Only a fetch checks another's seal, so only a fetch records it.
+                if seen.seal != pushed.seal or not refs.is_valid(tracking) or not ancestry.holds(db, seen.commit):
+                    continue
+                if last is None or ((seen.seal or not last.seal) and ancestry.descends(db, seen.commit, last.commit)):
+                    transaction.refs[tracking] = seen
+    except StoreError as error:
+        repository.reporter.note(f"The push is done, but this store could not record it: {error.message}.")

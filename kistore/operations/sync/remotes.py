@@ -1,0 +1,139 @@
+"""`remote`, and from what a user types to a remote."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from kistore.errors import InputError, NotFoundError
+from kistore.model import refs
+from kistore.operations.sync import seals
+from kistore.operations.sync.results import Remote
+from kistore.storage import backends, remote_config
+from kistore.storage.backends.base import Backend
+from kistore.storage.remote_config import Settings
+from kistore.storage.repository import Repository
+from kistore.storage.state import Ref, State
+
+DEFAULT = "origin"
+_LONGEST_NAME = 40
+
+
+class Access(NamedTuple):
+    """What a command brings to any remote."""
+
+    author: str
+    token: str | None
+    trust_file: Path | None
+
+
+class Peer(NamedTuple):
+    """A remote in use. One that has no name in the config has a name made from its URL."""
+
+    name: str
+    settings: Settings
+    is_named: bool
+
+    def connect(self, access: Access) -> Backend:
+        return backends.connect(self.settings.url, access.token)
+
+    def tracking(self, ref: str = "") -> str:
+        """The local ref that records what `ref` was when last seen there."""
+        return f"{refs.REMOTES}{self.name}/{ref}"
+
+    def last_seen(self, state: State) -> dict[str, Ref]:
+        start = self.tracking()
+        return {name.removeprefix(start): ref for name, ref in state.refs.items() if name.startswith(start)}
+
+    def folder(self, repository: Repository) -> Path:
+        return repository.local / "remotes" / self.name
+
+
+def resolve(repository: Repository, text: str | None) -> Peer:
+    """A name, a path or a URL. The path or URL of a named remote is that remote, with its pins."""
+    known = _configured(repository)
+    if text is None:
+        text = next(iter(known)) if len(known) == 1 else DEFAULT
+    if text in known:
+        return Peer(text, known[text], True)
+    if text == DEFAULT and not Path(text).exists():
+        advice = f"Name one of: {', '.join(known)}." if known else "Give a path or a URL, or use `kistore remote add`."
+        raise NotFoundError(f"there is no remote called {DEFAULT}", advice)
+    url = backends.locate(text)
+    same = [Peer(name, settings, True) for name, settings in known.items() if settings.url == url]
+    return max(same, key=lambda peer: bool(peer.settings.publishers)) if same else _unnamed(url)
+
+
+def _unnamed(url: str) -> Peer:
+    stem = re.sub(r"[^a-z0-9]+", "-", re.split(r"[/\\]", url)[-1].lower())[:20].strip("-") or "remote"
+    return Peer(f"{stem}-{sha256(url.encode(errors='backslashreplace')).hexdigest()[:8]}", Settings(url), False)
+
+
+def _configured(repository: Repository) -> dict[str, Settings]:
+    """The file may have been edited, so it is checked as typed input is."""
+    found = remote_config.read(repository.local)
+    for name, settings in found.items():
+        _check_name(name)
+        url = settings.url if backends.is_url(settings.url) else str(repository.root.parent / settings.url)
+        found[name] = settings_of(url, settings.publishers, settings.origin, keys=False)
+    return found
+
+
+def settings_of(url: str, publishers: Sequence[str], origin: str | None, *, keys: bool = True) -> Settings:
+    """With `keys`, each publisher is a key or a key's file as a user gives it."""
+    if origin is not None and not publishers:
+        raise InputError("an origin means nothing without a publisher's key", "Add --publisher.")
+    location = backends.locate(url)
+    if any("\ud800" <= each <= "\udfff" for each in location + (origin or "")):
+        raise InputError("a remote's path and origin must be valid Unicode")
+    return Settings(location, list(dict.fromkeys(map(seals.public_key, publishers) if keys else publishers)), origin)
+
+
+def _check_name(name: str) -> None:
+    if "/" in name or len(name) > _LONGEST_NAME or not refs.is_valid(name):
+        raise InputError(
+            f"{'a URL' if backends.is_url(name) else repr(name)} is not a valid name for a remote",
+            f"Use up to {_LONGEST_NAME} letters, digits and _ . + -, starting with a letter or a digit.",
+        )
+
+
+def _shown(name: str, settings: Settings) -> Remote:
+    return Remote(name=name, **msgspec.structs.asdict(settings))
+
+
+def listed(repository: Repository) -> list[Remote]:
+    repository.require()
+    return [_shown(name, settings) for name, settings in sorted(_configured(repository).items())]
+
+
+def add(repository: Repository, name: str, settings: Settings, *, replace: bool = False) -> Remote:
+    """What was last seen under this name, or at this URL, is kept: a new address or pin excuses no rollback."""
+    _check_name(name)
+    with repository.write() as transaction:
+        known = remote_config.read(repository.local)
+        if taken := [other for other in known if other.lower() == name.lower() and not (replace and other == name)]:
+            raise InputError(f"there is already a remote called {taken[0]}", "Pick another name, or use --replace.")
+        before, peer = _unnamed(settings.url), Peer(name, settings, True)
+        for ref in before.last_seen(transaction.state):
+            if peer.tracking(ref) not in transaction.refs and refs.is_valid(peer.tracking(ref)):
+                transaction.refs[peer.tracking(ref)] = transaction.refs.pop(before.tracking(ref))
+        remote_config.write(repository.local, {**known, name: settings})
+    return _shown(name, settings)
+
+
+def remove(repository: Repository, name: str) -> Remote:
+    with repository.write() as transaction:
+        known = remote_config.read(repository.local)
+        if name not in known:
+            raise NotFoundError("there is no remote of that name", "`kistore remote list` shows them.")
+        peer = Peer(name, known.pop(name), True)
+        for ref in peer.last_seen(transaction.state):
+            del transaction.refs[peer.tracking(ref)]
+        remote_config.write(repository.local, known)
+    if refs.is_valid(name):
+        shutil.rmtree(peer.folder(repository), ignore_errors=True)
+    return _shown(name, peer.settings)

@@ -1,0 +1,107 @@
+"""Which seals a fetch or a push lets through. `model.trust.seals` judges each one."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kistore.errors import CheckError
+from kistore.model.reporter import Reporter
+from kistore.storage.remote_config import Settings
+from kistore.storage.state import Ref
+
+if TYPE_CHECKING:
+    from kistore.model.trust.seals import Seal
+
+
+def public_key(given: str) -> str:
+    from kistore.storage import key_files
+
+    return key_files.public_key(given)
+
+
+def accepted(
+    offered: dict[str, Ref],
+    last_seen: dict[str, Ref],
+    settings: Settings,
+    trust_file: Path | None,
+    reporter: Reporter,
+    *,
+    named: bool,
+    allow_expired: bool,
+) -> dict[str, Ref]:
+    """The refs to take. Unless they were `named`, a pin passes over those that never had a seal, such as CI's."""
+    was_sealed = {name for name, ref in last_seen.items() if ref.seal}
+    if not settings.publishers:
+        return {name: _unpinned(name, ref, name in was_sealed, reporter) for name, ref in offered.items()}
+    if not offered:
+        raise CheckError(f"{settings.url} has no ref, so none with its publisher's seal", "Check the URL.")
+    sealed = {name: ref for name, ref in offered.items() if named or ref.seal or name in was_sealed} or offered
+    for name, ref in sealed.items():
+        _check(name, ref, settings, trust_file, allow_expired=allow_expired)
+    if left := sorted(offered.keys() - sealed.keys()):
+        reporter.note(f"Left out what the publisher has not sealed: {', '.join(left)}.")
+    return sealed
+
+
+def _unpinned(name: str, ref: Ref, was_sealed: bool, reporter: Reporter) -> Ref:
+    """With no publisher pinned a seal decides nothing, but a false one is not kept."""
+    if ref.seal is None:
+        if was_sealed:
+            reporter.note(f"{name} has lost its seal on the mirror. Pin its publisher to refuse that.")
+    elif _sound(name, ref) is None:
+        reporter.note(f"The seal of {name} is not valid, and is not kept. Pin its publisher to refuse that.")
+        return Ref(ref.commit)
+    return ref
+
+
+def check_outgoing(name: str, ref: Ref, settings: Settings, trust_file: Path | None) -> None:
+    """A seal that this remote's own pins would refuse must not replace one that they accept."""
+    _check(name, ref, settings, trust_file, allow_expired=not settings.publishers)
+
+
+def supersedes(name: str, offered: Ref, current: dict[str, Any] | None, last_seen: dict[str, Any] | None) -> bool:
+    """Whether a seal should replace another of the same commit, so that a stale clone undoes no renewal."""
+    if offered.seal is None or offered.seal == current:
+        return False
+    new, old = _sound(name, offered), _sound(name, Ref(offered.commit, current))
+    if new is None or old is None:
+        return old is None
+    if new.key == old.key and new.time and old.time and new.time != old.time:
+        return new.time > old.time
+    return offered.seal != last_seen
+
+
+def _sound(name: str, ref: Ref) -> "Seal | None":
+    """Whoever signed it, and whenever."""
+    from kistore.model.trust import seals
+    from kistore.model.trust.policy import Trust
+
+    try:
+        return seals.check(
+            ref.seal,
+            ref=name,
+            commit=ref.commit,
+            publishers=(),
+            origin=None,
+            trust=Trust(),
+            now=datetime.now(UTC),
+            allow_expired=True,
+        )
+    except seals.SealError:
+        return None
+
+
+def _check(name: str, ref: Ref, settings: Settings, trust: Path | None, *, allow_expired: bool) -> None:
+    from kistore.model.trust import keys, seals
+    from kistore.storage import trust_file
+
+    seals.check(
+        ref.seal,
+        ref=name,
+        commit=ref.commit,
+        publishers=[keys.parse_public(key) for key in settings.publishers],
+        origin=settings.origin,
+        trust=trust_file.load(trust),
+        now=datetime.now(UTC),
+        allow_expired=allow_expired,
+    )

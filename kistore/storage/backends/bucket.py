@@ -1,0 +1,158 @@
+"""A mirror in an S3, GCS or Azure bucket, through obstore, which takes keys and endpoints from the environment."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from kistore.errors import InputError, StoreError
+from kistore.model import limits
+from kistore.storage import state
+from kistore.storage.backends import base
+from kistore.storage.backends.base import Absent, Backend, Interrupted, Listed, LostSwap, Versioned
+
+try:
+    import obstore
+    from obstore import exceptions
+except ImportError:
+    raise StoreError("buckets need the `cloud` extra", "Install it: pip install 'kistore[cloud]'") from None
+
+#: An empty file, on which conditional writes are tried before store.json is trusted to them.
+_PROBE = ".write-check"
+_NO_SUCH_VERSION: Any = {"e_tag": '"00000000000000000000000000000000"', "version": "1"}
+_IN_ONE_REQUEST = 128 * limits.MIB
+_LOST = (exceptions.AlreadyExistsError, exceptions.PreconditionError)
+
+
+class Bucket(Backend):
+    writable = True
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self._probed = False
+        client: Any = {
+            "connect_timeout": timedelta(seconds=base.CONNECT_SECONDS),
+            "timeout": timedelta(hours=1),
+            "user_agent": "kistore",
+        }
+        retries: Any = {"max_retries": len(base.RETRY_SECONDS), "retry_timeout": timedelta(minutes=3)}
+        if any(os.environ.get(name, "").startswith("http://") for name in _ENDPOINTS):
+            client["allow_http"] = True
+        try:
+            self._writer: Any = obstore.store.from_url(url, client_options=client, retry_config=retries)
+            # No byte comes back during an upload, so only reads can be timed by their silence.
+            client["read_timeout"] = timedelta(seconds=base.READ_SECONDS)
+            self._reader: Any = obstore.store.from_url(url, client_options=client, retry_config=retries)
+        except (exceptions.BaseError, ValueError):
+            raise InputError(
+                f"{url} is not a bucket's URL, or the cloud's variables are incomplete or malformed",
+                "docs/mirrors.md lists the forms and the variables.",
+            ) from None
+
+    def read_state(self) -> Versioned | None:
+        try:
+            with self._request():
+                reply = obstore.get(self._reader, state.FILE)
+                version = {"e_tag": reply.meta["e_tag"], "version": reply.meta["version"]}
+                return Versioned(b"".join(self._body(reply, limits.STATE_BYTES)), version)
+        except Absent:
+            return None
+
+    def read(self, path: str, size: int) -> Iterator[bytes]:
+        with self._request():
+            yield from self._body(obstore.get(self._reader, path), size)
+
+    def read_range(self, path: str, offset: int, size: int) -> bytes:
+        with self._request():
+            try:
+                reply = obstore.get(self._reader, path, options={"range": (offset, offset + size)})
+            except exceptions.GenericError:
+                self._count(1)
+                if obstore.head(self._reader, path)["size"] <= offset:
+                    return b""
+                raise
+            return b"".join(self._body(reply, size))
+
+    def write_once(self, path: str, source: Path) -> None:
+        self._probe()
+        size = source.stat().st_size
+        with self._request(size), contextlib.suppress(*_LOST):
+            if size <= _IN_ONE_REQUEST:
+                obstore.put(self._writer, path, source, mode="create")
+            else:  # An upload in parts cannot be conditional. A pack's name is its hash, so it needs no condition.
+                obstore.put(
+                    self._writer, path, source, chunk_size=max(16 * limits.MIB, size // 9000), max_concurrency=4
+                )
+
+    def swap_state(self, data: bytes, expected: Versioned | None) -> None:
+        self._probe()
+        attributes = {"Cache-Control": "no-cache", "Content-Type": "application/json"}
+        if not self._put(state.FILE, data, expected.version if expected else "create", attributes):
+            raise LostSwap
+
+    def list(self) -> Iterator[Listed]:
+        with self._request():
+            for page in obstore.list(self._reader, "packs", chunk_size=1000):
+                yield from (Listed(each["path"], each["last_modified"].timestamp()) for each in page)
+
+    def delete(self, path: str) -> None:
+        with contextlib.suppress(Absent), self._request():
+            obstore.delete(self._writer, path)
+
+    def _probe(self) -> None:
+        if self._probed:
+            return
+        creates_twice = self._put(_PROBE, b"", "create") and self._put(_PROBE, b"", "create")
+        if creates_twice or self._put(_PROBE, b"", _NO_SUCH_VERSION):
+            raise StoreError(
+                f"{self.label} ignores conditional writes, so pushes to it could overwrite one another",
+                "Use a service that honours If-Match and If-None-Match, or push to a folder and copy that.",
+            )
+        self._probed = True
+
+    def _put(self, path: str, data: bytes, mode: Any, attributes: dict[str, str] | None = None) -> bool:
+        """False if the condition did not hold."""
+        with self._request(len(data)):
+            try:
+                obstore.put(self._writer, path, data, mode=mode, attributes=attributes)
+            except _LOST:
+                return False
+        return True
+
+    def _body(self, reply: Any, most: int) -> Iterator[bytes]:
+        return self._metered(map(bytes, reply.stream(base.CHUNK)), most)
+
+    @contextlib.contextmanager
+    def _request(self, sent: int = 0) -> Iterator[None]:
+        self._count(1, sent)
+        try:
+            yield
+        except (exceptions.BaseError, OSError, ValueError, NotImplementedError) as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> StoreError:
+        """Only the status and the code are passed on: the rest may quote a key's id or a signed URL."""
+        text = str(error)
+        status = re.search(r"status code: (\d{3})", text)
+        code = re.search(r"<Code>([A-Za-z]{1,60})</Code>", text)
+        answer = " ".join(filter(None, [status and f"HTTP {status[1]}", code and code[1]]))
+        if code and code[1] in ("NoSuchBucket", "ContainerNotFound"):
+            return StoreError(f"there is no bucket for {self.label}", "Check the URL, or make the bucket first.")
+        if isinstance(error, FileNotFoundError):
+            return Absent("it is missing", None)
+        if isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError):
+            return StoreError(f"{self.label} denied access ({answer})", "Check the keys, and what they may do.")
+        if isinstance(error, exceptions.NotSupportedError | NotImplementedError) or (status and status[1] == "501"):
+            return StoreError(f"{self.label} does not support conditional writes", "Use a service that does.")
+        if status:
+            return StoreError(f"{self.label} answered {answer}", "Check the bucket's region, endpoint and keys.")
+        if re.search(r"169\.254\.169\.254|metadata\.google", text):
+            return StoreError(f"no credentials were found for {self.label}", "Set its cloud's usual variables.")
+        cause = "timed out" if re.search(r"timed ?out", text, re.IGNORECASE) else "failed or was dropped"
+        return Interrupted(f"the connection to {self.label} {cause}")
+
+
+_ENDPOINTS = ("AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AZURE_STORAGE_ENDPOINT")
