@@ -64,7 +64,7 @@ def benchmark(
         for key, value in sorted(parameters.items())
     ]
     shapes = {key: [f"{key}_{at}" for at in range(len(each["shape"]))] for key, each in (tensors or {}).items()}
-    axes, scalars, inputs = {}, {}, []
+    axes, scalars, inputs = dict[str, int](), {}, []
     for key, each in sorted((tensors or {}).items()):
         axes |= dict(zip(shapes[key], each["shape"], strict=True))
         inputs.append({"name": key, "tensor": {"dtype": each["dtype"], "shape": shapes[key]}})

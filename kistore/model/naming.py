@@ -25,7 +25,7 @@ def token(text: str) -> str:
 
 def tokens(texts: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
     """A different token for each text, whatever order they come in."""
-    found, used = {}, set(taken)
+    found, used = dict[str, str](), set(taken)
     for text in sorted(set(texts), key=lambda each: (token(each) != each, each)):
         spelled = token(text)
         while spelled in used:

@@ -204,8 +204,11 @@ def _like(view: View, like: str, description: Description, made: list[Record]) -
         raise InputError("--baseline marks a new implementation", "Name it with --implementation.")
     words = [_title(view, run.workload_digest) or _title(view, digest), label]
     if (primary := comparison.primary(run)) is None:  # It failed, but its protocol says what it would have had.
-        held = view.holds(run.protocol_digest, "manifest") and view.snapshot.manifest(run.protocol_digest).spec
-        return _Plan(links, held.measurement.primary_statistic if hasattr(held, "measurement") else "median", words)
+        if not ((held := view.member(run.protocol_digest)) and held.kind == "BenchmarkProtocol"):
+            raise InputError(
+                f"run {short(digest)} has no timing, and the set lacks the protocol that names its statistic"
+            )
+        return _Plan(links, view.snapshot.manifest(held.digest).spec.measurement.primary_statistic, words)
     if primary.unit not in timing.UNITS:
         raise InputError(f"run {short(digest)} measures {primary.metric} in {primary.unit}, and samples are times")
     is_usual = (primary.metric, primary.unit) == ("latency", "ns") and (

@@ -30,6 +30,8 @@ class Options(Struct, frozen=True, kw_only=True):
     host: str | None = None
     look_in: Sequence[str | os.PathLike[str]] | str | os.PathLike[str] = ()
     keep_source: bool = False
+    named: tuple[str, ...] = ()  # the other inputs of this command, among which a trace's definition may be
+    known_keys: Callable[[], Iterable[str]] = tuple  # public keys to try on a DSSE envelope; called only for one
 
     def __post_init__(self) -> None:
         for flag, most in (("implementation", 100), ("hardware", 200), ("host", 200)):

@@ -11,11 +11,26 @@ READERS: tuple[Reader, ...]
 def __getattr__(name: str) -> tuple[Reader, ...]:
     if name != "READERS":
         raise AttributeError(name)
-    from kistore.readers.harnesses import nvbench
+    from kistore.readers.harnesses import (
+        flashinfer_bench,
+        google_benchmark,
+        kernelbench,
+        nvbench,
+        pytest_benchmark,
+        sol_execbench,
+    )
 
-    return (nvbench,)
+    return nvbench, pytest_benchmark, google_benchmark, sol_execbench, flashinfer_bench, kernelbench
+
+
+def is_kernelbench(path: Path) -> bool:
+    return (path / "results" / "timing").is_dir() and (path / "KernelBench").is_dir()
 
 
 def folder_reader(path: Path, options: Options) -> Callable[[Path, Options], Iterable[Event]] | None:
     """What reads this folder as a whole, if it is more than the files in it."""
-    return None
+    if options.format not in (None, "kernelbench") or not is_kernelbench(path):
+        return None
+    from kistore.readers.harnesses import kernelbench
+
+    return kernelbench.read_checkout

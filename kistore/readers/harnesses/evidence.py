@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from kistore.errors import Fault
 from kistore.model import describing, instants, manifest, naming, records, timing
 from kistore.model.describing import Spec
 from kistore.model.history import Annotations
@@ -106,19 +105,21 @@ class Evidence:
         if self.options.keep_source:
             self.say(Blob(file.path, file.label, file.name), file.path)
 
+    def given_time(self, place: Node, cause: str = "the file does not say when it was measured") -> str:
+        if (given := self.options.given_instant()) is None:
+            raise place.refused(f"{cause}; give the time with --observed-at", "NEEDS_FLAG")
+        return given
+
     def observed(self, node: Node) -> str:
         """The instant in a field, or the user's where that has none."""
-        given = self.options.given_instant()
+        if not node:
+            return self.given_time(node)
         try:
             moment = instants.parse(node.text())
             found = instants.instant(moment, instants.zone(self.options.timezone or "UTC"))
         except (ValueError, Misread) as error:
-            if given:
-                return given
-            cause = str(error) if isinstance(error, ValueError) else "the file does not say when it was measured"
-            fault = node.fault(f"{cause}; give the time with --observed-at", "NEEDS_FLAG")
-            raise Refused(fault if node else Fault(fault.message, fault.file, code=fault.code)) from None
-        if given:
+            return self.given_time(node, error.fault.message if isinstance(error, Misread) else str(error))
+        if self.options.observed_at:
             self.warn(node, "FLAG_NOT_USED", "the file has its own time, so --observed-at is not used")
         if moment.tzinfo is None and not self.options.timezone:
             self.warn(node, "NO_TIME_ZONE", "the time has no zone, and is taken as UTC; --timezone says otherwise")
@@ -138,12 +139,18 @@ class Evidence:
         return Revision({key: value for key, value in spec.items() if value}, shown)
 
     def subject(
-        self, name: str, parameters: Mapping[str, Any], revision: Revision, language: str, family: str | None = None
+        self,
+        name: str,
+        parameters: Mapping[str, Any],
+        revision: Revision,
+        language: str,
+        family: str | None = None,
+        case: str | None = None,
     ) -> Subject:
-        """For a harness that knows a benchmark only by its name and parameters."""
+        """For a harness that knows a benchmark only by its name and parameters. `case` is a title for both."""
         operation, workload = describing.benchmark(name, parameters, family=family)
         digest = self.manifest("OperationSpec", operation, naming.metadata(operation["semantics"]["expression"]))
-        case = " ".join([name, *(f"{key}={value}" for key, value in sorted(parameters.items()))])
+        case = case or " ".join([name, *(f"{key}={value}" for key, value in sorted(parameters.items()))])
         return Subject(
             self.manifest("WorkloadCase", {**workload, "operationSpecDigest": digest}, naming.metadata(case)),
             self.manifest(
@@ -183,6 +190,7 @@ class Evidence:
         status: str = "passed",
         log: str = "",
         variant: str = "",
+        source: str | None = None,
         **more: Any,
     ) -> None:
         """`raw` is what `samples` gave, `variant` tells protocols apart, and `more` is fields of the spec."""
@@ -200,7 +208,11 @@ class Evidence:
             "status": status,
             "observedAt": observed_at,
             "sourceNative": timing.stated(
-                {"source": self.source, "externalId": naming.clip(external_id, 500), "metrics": metrics or None}
+                {
+                    "source": source or self.source,
+                    "externalId": naming.clip(external_id, 500),
+                    "metrics": metrics or None,
+                }
             ),
             **(timing.fields(summary, method["primaryStatistic"], raw) if summary else {}),
         }

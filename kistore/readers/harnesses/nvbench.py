@@ -42,7 +42,7 @@ def _document(file: Input, document: Node, found: Evidence) -> None:
     if not version["json"] or version["json"]["major"].integer() != 1:
         raise version["json"].refused("unknown layout: only version 1 of NVBench's JSON can be read")
     benchmarks = evidence.benchmarks(document)
-    observed_at, revision = found.observed(document["meta"]["date"]), found.revision(document)
+    observed_at, revision = found.given_time(document), found.revision(document)
     devices = {each["id"].integer(): each for each in document["devices"].items()}
     commit = version["nvbench"]["git_sha"].text("")
     built = {"harness": {"commit": commit, "repository": _HARNESS["repository"]}}
@@ -65,8 +65,7 @@ def _document(file: Input, document: Node, found: Evidence) -> None:
                 )
                 if state["is_skipped"].flag():
                     found.warn(state, "FAILED_RUN", f"{external_id} is kept as a failed run: {reason}")
-                    failed = {"status": "runtime_error", "log": reason, "variant": "cold"}
-                    run(_protocol("cold"), external_id=f"{external_id}/cold", **failed)
+                    run(_protocol("cold"), external_id=external_id, status="runtime_error", log=reason, variant="cold")
                     continue
                 for mode, measured in _measured(file, state, found).items():
                     run(_protocol(mode), external_id=f"{external_id}/{mode}", variant=mode, **measured)

@@ -1,0 +1,148 @@
+"""pytest-benchmark's JSON, from `--benchmark-json` or `--benchmark-save`: a run for each test."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from kistore.model import describing, naming, timing
+from kistore.model.describing import Spec
+from kistore.model.naming import UNSPECIFIED
+from kistore.model.statistics import Summary, summarise
+from kistore.readers.events import Event, Notice, Options
+from kistore.readers.harnesses import evidence, nodes
+from kistore.readers.harnesses.evidence import Evidence
+from kistore.readers.harnesses.nodes import Misread, Node
+from kistore.readers.inputs import Input
+
+FORMAT = "pytest-benchmark"
+_HARNESS = {"name": "pytest-benchmark", "repository": "https://github.com/ionelmc/pytest-benchmark"}
+_FIGURES = {"median": "median", "mean": "mean", "min": "minimum", "max": "maximum"}
+_TIMES = (*_FIGURES, "stddev", "iqr", "q1", "q3", "total")
+_ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
+#: The folders of an absolute path. An id joins its parts with `-`.
+_FOLDERS = re.compile(r"""(?<![^\s\[('"=,-])(?:[A-Za-z]:\\+|/(?!/))(?:[^/\\'"\[\]]{1,255}[/\\]+){1,64}""")
+_DEEPEST = 8
+
+
+def recognises(file: Input) -> bool:
+    marks = (("machine_info", "python_implementation"), ("commit_info", "benchmarks"), ("fullname", "stats"))
+    return any(nodes.mentions(file, *keys) for keys in marks)
+
+
+def read(file: Input, options: Options) -> Iterator[Event]:
+    return evidence.read(file, options, FORMAT, 1, _document)
+
+
+def _document(document: Node, found: Evidence) -> None:
+    rows, commit = evidence.benchmarks(document), document["commit_info"]
+    observed_at = found.observed(document["datetime"])
+    environment = _environment(document["machine_info"], found.options)
+    revision = found.revision(document, commit["id"].text(""), dirty=commit["dirty"].flag())
+    seen: dict[str, str] = {}
+    for row in rows:
+        with found.row(row):
+            whole = row["fullname"].text() if row["fullname"] else row["name"].text()
+            function, bracket, rest = _steady(whole).partition("[")
+            parameters, shown = _parameters(row["params"], rest.removesuffix("]")), function.rpartition("::")[2]
+            subject = found.subject(function, parameters, revision, "python", family=shown, case=shown + bracket + rest)
+            if seen.setdefault(subject.workload, whole) != whole:
+                found.warn(row, "SAME_WORKLOAD", f"{whole} cannot be told from {seen[subject.workload]}")
+            summary, raw = _summary(row["stats"], found)
+            found.run(
+                subject,
+                _protocol(row["options"]),
+                environment,
+                observed_at,
+                external_id=_steady(whole),
+                summary=summary,
+                raw=raw,
+                metrics=_metrics(row, found),
+            )
+
+
+def _steady(text: str) -> str:
+    """Less what differs from one process or checkout to the next."""
+    return _FOLDERS.sub("", _ADDRESS.sub("", text))
+
+
+def _parameters(params: Node, test_id: str) -> dict[str, Any]:
+    """The test's id stands in for values that the file lacks, or has only as a `repr` that may vary."""
+    found = {name: _value(each, _DEEPEST) for name, each in params.members().items()}
+    steady = {name: value for name, value in found.items() if value is not ...}
+    return steady | ({"[id]": test_id} if test_id and (len(steady) < len(found) or not found) else {})
+
+
+def _value(node: Node, depth: int) -> Any:
+    """`...` for one that cannot be relied on."""
+    if isinstance(node.value, str):
+        text = node.text()
+        # A set's order changes with the hash seed.
+        varies = _ADDRESS.search(text) or (text.startswith("UNSERIALIZABLE[") and "{" in text)
+        return ... if varies else _steady(text)
+    if not isinstance(node.value, list | dict):
+        return node.value
+    members = node.members() if isinstance(node.value, dict) else dict(enumerate(node.items()))
+    values = [_value(each, depth - 1) for each in members.values()] if depth else [...]
+    if ... in values:
+        return ...
+    return dict(zip(members, values, strict=True)) if isinstance(node.value, dict) else values
+
+
+def _environment(machine: Node, options: Options) -> Spec:
+    cpu = machine["cpu"]
+    brand = cpu["brand_raw"].text("") or cpu["brand"].text("")
+    brand = "" if brand == "unknown" else brand
+    architecture = machine["machine"].text("")
+    hardware = describing.hardware(options.hardware) if options.hardware else describing.hardware(brand, architecture)
+    host = [brand, architecture] if options.hardware else []
+    if parts := [*filter(None, host), *([f"{cpu['count'].integer()} CPUs"] if cpu["count"] else [])]:
+        hardware["formFactor"] = naming.clip(", ".join(parts), 100)
+    python = machine["python_implementation"].text("python").lower()
+    version = machine["python_implementation_version"].text("") or machine["python_version"].text("")
+    software = {
+        "framework": {"name": naming.token(python), "version": naming.clip(version, 100)} if version else None,
+        "operatingSystem": naming.clip(machine["system"].text(""), 200) or None,
+    }
+    return {"hardware": hardware, "software": timing.stated(software)}
+
+
+def _protocol(options: Node) -> Spec:
+    """How long it measures for changes only the count of samples, and so stays out."""
+    notes = [
+        words
+        for key, words in (("disable_gc", "The garbage collector is off."), ("warmup", "It warms up first."))
+        if options[key].value
+    ]
+    timer = options["timer"].text(UNSPECIFIED).removeprefix("time.")
+    return describing.protocol(_HARNESS, timer, "median", family=FORMAT, notes=" ".join(notes) or None)
+
+
+def _summary(stats: Node, found: Evidence) -> tuple[Summary, dict[str, str] | None]:
+    stats["median"].time()
+    figures = {name: timing.nanoseconds(stats[key].time(), "s") for key, name in _FIGURES.items() if stats[key]}
+    rounds = stats["rounds"].integer() if stats["rounds"] else None
+    if not (samples := _samples(stats["data"], rounds, found)):
+        return Summary(figures, rounds), None
+    computed = summarise((timing.nanoseconds(each, "s") for each in samples), "median")
+    return computed._replace(figures=computed.figures | figures), found.samples(samples, "s")
+
+
+def _samples(data: Node, rounds: int | None, found: Evidence) -> list[float]:
+    """Empty unless they are all there: people cut these long lists short, and the statistics still stand."""
+    try:
+        samples = [each.time() for each in data.items()]
+    except Misread as error:
+        cause = error.fault.message
+    else:
+        if not samples or rounds in (None, len(samples)):
+            return samples
+        cause = f"{len(samples):,} samples for {rounds:,} rounds"
+    found.say(Notice(data.fault(f"{cause}; the run goes in without its samples", "NO_SAMPLES")))
+    return []
+
+
+def _metrics(row: Node, found: Evidence) -> dict[str, float]:
+    stats = row["stats"]
+    own = {f"{key}_s": stats[key] for key in _TIMES} | {key: stats[key] for key in ("ops", "rounds", "iterations")}
+    extra = {f"extra_{key}": each for key, each in row["extra_info"].members().items()}
+    return found.extras(extra, found.extras(own, {}))

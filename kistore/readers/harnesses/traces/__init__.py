@@ -1,0 +1,143 @@
+"""Traces, as FlashInfer-Bench and SOL-ExecBench both write them: a run for each, from three documents."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kistore.model import describing, naming, timing
+from kistore.model.describing import Spec
+from kistore.model.naming import UNSPECIFIED
+from kistore.model.statistics import Summary
+from kistore.readers.events import Event, Options, PassedOver
+from kistore.readers.harnesses import evidence, nodes
+from kistore.readers.harnesses.evidence import Evidence, Subject
+from kistore.readers.harnesses.nodes import Node
+from kistore.readers.harnesses.traces import specs
+from kistore.readers.harnesses.traces.nearby import Nearby, is_definition, is_solution
+from kistore.readers.inputs import Input
+
+
+class Harness(NamedTuple):
+    format: str
+    name: str
+    repository: str
+    statistic: str  # what its `latency_ms` is
+
+
+FLASHINFER = Harness(
+    "flashinfer-bench", "FlashInfer-Bench", "https://github.com/flashinfer-ai/flashinfer-bench", "mean"
+)
+SOL = Harness("sol-execbench", "SOL-ExecBench", "https://github.com/NVIDIA/SOL-ExecBench", "median")
+_STATUSES = {
+    **{
+        name.upper(): name
+        for name in (
+            *("passed", "incorrect_shape", "incorrect_dtype", "incorrect_numerical"),
+            *("compile_error", "runtime_error", "timeout", "invalid_reference"),
+        )
+    },
+    "REWARD_HACK": "suspected_reward_hack",
+}
+_MARKS = (
+    ("definition", "workload"),
+    ("definition", "sources", "entry_point"),
+    ("axes", "inputs", "outputs", "reference"),
+    ("uuid", "axes", "inputs"),
+)
+
+
+def recognises(file: Input) -> bool:
+    """Also the files that go with traces, so that they can be told what they lack."""
+    return any(nodes.mentions(file, *keys) for keys in _MARKS)
+
+
+def read(file: Input, options: Options, harness: Harness) -> Iterator[Event]:
+    return evidence.read(file, options, harness.format, 1, functools.partial(_document, Nearby(file, options)))
+
+
+def _document(nearby: Nearby, trace: Node, found: Evidence) -> None:
+    with found.row(trace):
+        if is_definition(trace.value) or is_solution(trace.value):
+            found.say(PassedOver("definitions and solutions, which go in with the traces that name them"))
+        elif not trace["evaluation"] and not trace["solution"] and (trace["workload"] or trace["uuid"]):
+            found.say(PassedOver("workloads, which need a solution and its evaluation (add the harness's traces)"))
+        else:
+            _run(nearby, trace, found)
+
+
+def _run(nearby: Nearby, trace: Node, found: Evidence) -> None:
+    names, evaluation = (trace["definition"].text(), trace["solution"].text()), trace["evaluation"]
+    if not evaluation:
+        raise evaluation.misread("the trace has no evaluation, and so no result")
+    if (status := _STATUSES.get(evaluation["status"].text())) is None:
+        raise evaluation["status"].misread(f"unknown status {evaluation['status'].text()!r}")
+    if found.options.implementation:
+        found.warn(trace["solution"], "FLAG_NOT_USED", "a trace names its solution, so --implementation is not used")
+    (defined_in, definition), (solved_in, solution) = nearby.both(trace)
+    # The solution decides, since a trace of either harness can lack all that tells them apart.
+    harness = SOL if solution["spec"]["languages"] else FLASHINFER
+    operation = specs.Operation(definition)
+    digest = found.manifest("OperationSpec", operation.spec(found), naming.metadata(names[0]))
+    workload: Spec = {**operation.workload(trace["workload"]), "operationSpecDigest": digest}
+    case = " ".join([names[0], *(f"{axis}={size}" for axis, size in sorted(workload["axes"].items()))])
+    implementation = specs.implementation(solution, solved_in, digest, found)
+    named = naming.metadata(*names, title=names[1], baseline=found.options.baseline)
+    summary, metrics = _performance(evaluation["performance"], harness, found) if status == "passed" else (None, None)
+    found.run(
+        Subject(
+            found.manifest("WorkloadCase", workload, naming.metadata(case)),
+            found.manifest("ImplementationRevision", implementation, named),
+            case,
+            names[1],
+        ),
+        describing.protocol(
+            {"name": harness.name, "repository": harness.repository},
+            UNSPECIFIED,
+            harness.statistic,
+            family=harness.format,
+        ),
+        _environment(evaluation["environment"]),
+        found.observed(evaluation["timestamp"]),
+        external_id="/".join(filter(None, (*names, trace["workload"]["uuid"].text("")))),
+        summary=summary,
+        metrics=metrics,
+        status=status,
+        log=evaluation["log"].text(""),
+        source=harness.format,
+        correctness=_correctness(evaluation["correctness"], workload["correctness"]["comparator"], found),
+    )
+    found.keep(defined_in)
+    found.keep(solved_in)
+
+
+def _performance(performance: Node, harness: Harness, found: Evidence) -> tuple[Summary, dict[str, float]]:
+    latency = timing.nanoseconds(performance["latency_ms"].time(), "ms")
+    return Summary({harness.statistic: latency}), found.extras(performance.members(), {})
+
+
+def _correctness(correctness: Node, comparator: str, found: Evidence) -> Spec | None:
+    if not correctness:
+        return None
+    errors = found.extras({key: correctness[key] for key in ("max_absolute_error", "max_relative_error")}, {})
+    ratio = found.extras({"matched_ratio": correctness["extra"]["matched_ratio"]}, {})
+    return timing.stated(
+        {
+            "comparator": comparator,
+            "maximumAbsoluteError": errors.get("max_absolute_error"),
+            "maximumRelativeError": errors.get("max_relative_error"),
+            "matchedRatio": ratio.get("matched_ratio"),
+        }
+    )
+
+
+def _environment(environment: Node) -> Spec:
+    versions = environment["libs"].members()
+    libraries = {token: naming.clip(versions[name].text(), 100) for name, token in naming.tokens(versions).items()}
+    torch = libraries.pop("torch", None)
+    software = {
+        "cudaToolkit": libraries.pop("cuda", None),
+        "framework": {"name": "pytorch", "version": torch} if torch else None,
+        "libraries": libraries or None,
+    }
+    product = environment["hardware"].text().replace("_", " ")  # Both spellings are in use for one GPU.
+    return {"hardware": describing.hardware(product), "software": timing.stated(software)}

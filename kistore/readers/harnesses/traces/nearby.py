@@ -1,0 +1,112 @@
+"""Finds the definition and the solution that a trace names, among the files around it."""
+
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kistore.errors import Fault
+from kistore.readers.events import Options
+from kistore.readers.harnesses import nodes
+from kistore.readers.harnesses.nodes import Node
+from kistore.readers.inputs import Input, Unreadable
+
+_ABOVE = 4  # folders: a data set has traces/<author>/<type>/<name>.jsonl
+_SUFFIXES = (".json", ".json.gz", ".json.zst")
+_Key = tuple[str, ...]  # a definition's name, and for a solution its own too
+
+
+class Found(NamedTuple):
+    file: Input
+    document: Node
+
+
+def is_definition(value: Any) -> bool:
+    return isinstance(value, dict) and {"name", "axes", "outputs"} <= value.keys()
+
+
+def is_solution(value: Any) -> bool:
+    return isinstance(value, dict) and {"name", "definition", "sources"} <= value.keys()
+
+
+class Nearby:
+    def __init__(self, trace: Input, options: Options) -> None:
+        self._trace, self._options = trace, options
+        self._found: dict[_Key, list[Found]] = {}
+        self._held: dict[Path, dict[_Key, Found]] = {}
+        self._broken: list[Fault] = []
+        self._listed = functools.cache(_json_files)
+
+    def both(self, trace: Node) -> tuple[Found, Found]:
+        """Refuses the trace if either is missing, or is there twice and differs."""
+        definition, solution = trace["definition"].text(), trace["solution"].text()
+        wanted = {
+            (definition,): f"the definition {definition} (definition.json, or definitions/…/{definition}.json)",
+            (definition, solution): f"the solution {solution} (solution.json, or solutions/…/{solution}.json)",
+        }
+        matches = [self._matches(key) for key in wanted]
+        if missing := [words for words, found in zip(wanted.values(), matches, strict=True) if not found]:
+            broken = f"; a file that may be it cannot be read: {self._broken[0]}" if self._broken else ""
+            message = f"it needs {' and '.join(missing)}, beside the trace or under a --look-in folder{broken}"
+            raise trace.refused(message, "NEEDS_FILE")
+        for key, (first, *others) in zip(wanted, matches, strict=True):
+            if other := next((each for each in others if each.document.value != first.document.value), None):
+                message = f"{first.file.label} and {other.file.label} both hold {key[-1]}; pick one with --look-in"
+                raise trace.refused(message, "AMBIGUOUS")
+        return matches[0][0], matches[1][0]
+
+    def _matches(self, key: _Key) -> list[Found]:
+        """Those in the nearest place that has any."""
+        if key not in self._found:
+            tiers = ([held[key] for held in map(self._read, paths) if key in held] for paths in self._candidates(key))
+            self._found[key] = next(filter(None, tiers), [])
+        return self._found[key]
+
+    def _candidates(self, key: _Key) -> Iterator[list[Path]]:
+        for place in self._options.places:
+            yield from self._in_tree(place, key) if place.is_dir() else [[place]]
+        if not self._trace.piped:
+            here = Path(os.path.abspath(self._trace.path)).parent
+            for at, folder in enumerate([here, *here.parents[:_ABOVE]]):
+                if at < 2:
+                    yield self._listed(folder, False)
+                yield from self._in_tree(folder / ("solutions" if key[1:] else "definitions"), key)
+        yield [Path(each) for each in self._options.named if each.endswith(_SUFFIXES)]
+
+    def _in_tree(self, folder: Path, key: _Key) -> Iterator[list[Path]]:
+        """A data set has thousands of files, nearly all named for what they hold."""
+        paths = self._listed(folder, True)
+        yield [path for path in paths if path.name == f"{key[-1]}.json"]
+        yield paths
+
+    def _read(self, path: Path) -> dict[_Key, Found]:
+        if path not in self._held:
+            self._held[path] = {}
+            file = Input(path, str(path))
+            try:
+                if nodes.mentions(file, "name") and any(nodes.mentions(file, key) for key in ("axes", "definition")):
+                    self._index(file)
+            except Unreadable as error:
+                self._broken.append(file.fault(error.message, error.line))
+            except OSError as error:
+                self._broken.append(file.fault(error.strerror or "it cannot be opened"))
+        return self._held[path]
+
+    def _index(self, file: Input) -> None:
+        for each in nodes.documents(file):
+            if isinstance(each, Fault):
+                self._broken.append(each)
+            elif isinstance(each, Node) and (is_definition(each.value) or is_solution(each.value)):
+                fields = ("definition", "name") if is_solution(each.value) else ("name",)
+                key = tuple(each.value[field] for field in fields)
+                if all(isinstance(part, str) for part in key):
+                    self._held[file.path].setdefault(key, Found(file, each))
+
+
+def _json_files(folder: Path, deep: bool) -> list[Path]:
+    found = []
+    for place, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if deep and not name.startswith(".")]
+        found += [Path(place, name) for name in names if name.endswith(_SUFFIXES) and not name.startswith(".")]
+    return sorted(path for path in found if os.path.isfile(path))

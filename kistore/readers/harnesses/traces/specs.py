@@ -1,0 +1,199 @@
+"""A definition as an operation, its workloads, and a solution as an implementation."""
+
+import ast
+import os
+import re
+from hashlib import sha256
+from pathlib import Path
+
+from kistore.model import canonical, describing, naming
+from kistore.model.describing import Spec
+from kistore.model.naming import UNSPECIFIED
+from kistore.model.timing import stated
+from kistore.readers.harnesses import arithmetic
+from kistore.readers.harnesses.evidence import Evidence
+from kistore.readers.harnesses.nodes import Node
+from kistore.readers.inputs import Input, Unreadable
+
+_ROLES = {"var": "variable", "const": "constant", "expr": "derived"}
+_LIMITS = {
+    "max_atol": "maxAbsoluteError",
+    "max_rtol": "maxRelativeError",
+    "required_matched_ratio": "requiredMatchedRatio",
+}
+_LANGUAGES = {"cuda_cpp": "cuda", "pytorch": "python"}
+
+
+class Operation:
+    def __init__(self, definition: Node) -> None:
+        self._definition = definition
+        self._axes, self._inputs = definition["axes"].members(), definition["inputs"].members()
+        self._axis_names, self._input_names = naming.tokens(self._axes), naming.tokens(self._inputs)
+
+    def spec(self, found: Evidence) -> Spec:
+        definition = self._definition
+        reference = definition["reference"].text("").replace("\r\n", "\n").encode()
+        return stated(
+            {
+                "family": naming.slug(definition["op_type"].text("") or definition["name"].text()),
+                "axes": {self._axis_names[name]: self._axis(axis) for name, axis in self._axes.items()},
+                "inputs": self._arguments(self._inputs),
+                "outputs": self._arguments(definition["outputs"].members()),
+                "semantics": {"mutation": "none", "determinism": UNSPECIFIED},
+                "reference": {"language": "python", "artifact": found.blob(reference, "reference.py")}
+                if reference
+                else None,
+            }
+        )
+
+    def _axis(self, axis: Node) -> Spec:
+        if (role := _ROLES.get(axis["type"].text())) is None:
+            raise axis["type"].misread(f"unknown kind of axis {axis['type'].text()!r}")
+        found: Spec = {"role": role, "type": "integer"}
+        if role == "constant":
+            found["value"] = axis["value"].integer()
+        elif role == "derived":
+            found["expression"] = re.sub(
+                r"\w+", lambda word: self._axis_names.get(word[0], word[0]), axis["expression"].text()
+            )
+        return found
+
+    def _arguments(self, arguments: dict[str, Node]) -> list[Spec]:
+        """By name: the order of a JSON object's keys does not survive every tool."""
+        found = []
+        for name, spelled in sorted(naming.tokens(arguments).items()):
+            dtype = naming.dtype(arguments[name]["dtype"].text())
+            shape = [
+                self._axis_names.get(size, size) if isinstance(size, str) else size
+                for size in self._shape(arguments[name])
+            ]
+            form = {"tensor": {"shape": shape, "dtype": dtype}} if shape else {"scalar": {"dtype": dtype}}
+            found.append({"name": spelled, **form})
+        return found or describing.NO_ARGUMENTS
+
+    def _shape(self, argument: Node) -> list[str | int]:
+        """Names of axes, and plain sizes."""
+        found: list[str | int] = []
+        for size in argument["shape"].items():
+            if isinstance(size.value, str) and not size.value.isdigit() and size.value not in self._axes:
+                raise size.misread(f"{size.text()!r} is not one of the definition's axes")
+            found.append(size.value if isinstance(size.value, str) and size.value in self._axes else size.integer())
+        return found
+
+    def workload(self, workload: Node) -> Spec:
+        """Less the link to the operation."""
+        given = {name: each.integer() for name, each in workload["axes"].members().items()}
+        if strange := sorted(given.keys() - self._axes.keys()):
+            raise workload["axes"].misread(f"the definition has no axis {strange[0]}")
+        sizes, tensors, scalars = self._sizes(workload["axes"], given), {}, {}
+        for name, argument in self._inputs.items():
+            dtype, filled = naming.dtype(argument["dtype"].text()), workload["inputs"][name]
+            if filled["type"].text("") == "scalar":
+                value = filled["value"].value
+                exact = int(value) if isinstance(value, int) else filled["value"].number()
+                scalars[self._input_names[name]] = {"dtype": dtype, "value": exact}
+            else:  # A manifest's tensor has a dimension, so one with none is given its one element.
+                shape = [sizes[size] if isinstance(size, str) else size for size in self._shape(argument)] or [1]
+                tensors[self._input_names[name]] = stated({"dtype": dtype, "shape": shape, "data": _data(filled)})
+        variable = [name for name, axis in self._axes.items() if axis["type"].value == "var"]
+        return stated(
+            {
+                "axes": {self._axis_names[name]: sizes[name] for name in variable},
+                "tensors": tensors,
+                "scalars": scalars or None,
+                "correctness": _tolerance(workload["tolerance"]),
+            }
+        )
+
+    def _sizes(self, place: Node, given: dict[str, int]) -> dict[str, int]:
+        sizes, waiting = dict(given), {}
+        for name, axis in self._axes.items():
+            if axis["type"].value == "expr":
+                waiting[name] = axis["expression"]
+            elif axis["type"].value != "const":
+                place[name].integer()
+            elif sizes.setdefault(name, axis["value"].integer()) != axis["value"].integer():
+                raise place[name].misread(f"the definition fixes this axis at {axis['value'].integer()}")
+        while waiting:  # One derived axis may use another.
+            worked = {name: size for name, each in waiting.items() if (size := _derived(each, sizes)) is not None}
+            if not worked:
+                raise next(iter(waiting.values())).misread("it is not whole-number arithmetic on the other axes")
+            sizes |= worked
+            waiting = {name: each for name, each in waiting.items() if name not in worked}
+        return sizes
+
+
+def _derived(expression: Node, sizes: dict[str, int]) -> int | None:
+    try:
+        body = arithmetic.parse(expression.text().strip()).body
+    except ValueError:
+        return None
+    if len(body) != 1 or not isinstance(body[0], ast.Expr):
+        return None
+    return arithmetic.integer(body[0].value, sizes, arithmetic.WITH_POWERS)
+
+
+def _data(filled: Node) -> Spec | None:
+    """A file of tensors has no digest in the trace. Its name tells it from another, wherever it lies."""
+    if not filled:
+        return None
+    found: Spec = {"generator": naming.token(filled["type"].text())}
+    if filled["path"]:
+        name = re.split(r"[/\\]", filled["path"].text())[-1] + "#" + filled["tensor_key"].text("")
+        found["parameters"] = {"name_hash": int(sha256(name.encode()).hexdigest()[:12], 16)}
+    return found
+
+
+def _tolerance(tolerance: Node) -> Spec:
+    if not tolerance:
+        return {"comparator": UNSPECIFIED}
+    found: Spec = {field: tolerance[key].number() for key, field in _LIMITS.items() if tolerance[key]}
+    comparator = "elementwise_close"
+    if tolerance["max_error_cap"]:  # which has no field, and makes it another test
+        comparator += "_capped_" + re.sub(r"\W", "_", repr(tolerance["max_error_cap"].number()))
+    policy = {"infinityPolicy": "exact_match"} if tolerance["allow_negative_inf"].flag() else {}
+    return {"comparator": comparator, **found, **policy}
+
+
+def implementation(solution: Node, file: Input, operation: str, found: Evidence) -> Spec:
+    """Its source is one blob with every file and the build's settings, since either changes the kernel."""
+    build = solution["spec"]
+    sources = {each["path"].text(): _content(each, file) for each in solution["sources"].items()}
+    try:
+        data = canonical.dumps({"sources": sources, "spec": stated(build.value or {})})
+    except (ValueError, TypeError, RecursionError, AttributeError):
+        raise build.misread("expected an object of plain values") from None
+    language = (build["languages"].items() or [build["language"]])[0].text(UNSPECIFIED)
+    path, _, symbol = build["entry_point"].text("").partition("::")
+    return describing.implementation(
+        operation,
+        language,
+        {"version": naming.clip(solution["name"].text(), 100)},
+        callable=stated(
+            {
+                "language": _LANGUAGES.get(language) or naming.token(language),
+                "path": path or None,
+                "symbol": symbol or None,
+            }
+        ),
+        source={
+            "contentDigest": found.blob(data, "solution.json")["digest"],
+            "fileName": "solution.json",
+            "sizeBytes": len(data),
+        },
+    )
+
+
+def _content(source: Node, solution: Input) -> str:
+    """SOL-ExecBench lets it be a file beside the solution. One outside that folder is never read."""
+    if content := source["content"].text(""):
+        return content.replace("\r\n", "\n")
+    folder, name = Path(os.path.realpath(solution.path.parent)), source["path"].text()
+    try:
+        path = Path(os.path.realpath(folder / name))
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file() and not is_hidden:
+            return Input(path, str(path)).text().encode().decode()
+    except (OSError, ValueError, Unreadable):
+        pass
+    raise source.refused(f"it needs the source file {name}, as UTF-8 text in the solution's folder", "NEEDS_FILE")
