@@ -46,8 +46,12 @@ class Standing(Struct, gc=False):
     superseded_by: tuple[str, ...] = ()
 
     @property
+    def superseded(self) -> bool:
+        return bool(self.superseded_by)
+
+    @property
     def corrected(self) -> bool:
-        return self.retracted or bool(self.superseded_by)
+        return self.retracted or self.superseded
 
     def reaches(self, level: str) -> bool:
         """From `verified` up, a contradicted run does not, whatever else confirms it."""

@@ -1,6 +1,7 @@
 """`show` and `cat`: one object, with what the set says of it."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,10 +11,13 @@ from kistore.errors import InputError
 from kistore.model import canonical, facts, ranking
 from kistore.model.history import Listed
 from kistore.model.links import Link, blob_links, links
+from kistore.model.ranking import Standing
+from kistore.operations import testimony
 from kistore.operations.items import Item, RunItem, run_item
 from kistore.operations.results import Result
 from kistore.operations.standing import Judge
-from kistore.storage.view import View
+from kistore.operations.testimony import Rerun, Said, Signer
+from kistore.storage.view import Group, View
 
 
 class Linked(Result, kw_only=True):
@@ -46,6 +50,8 @@ class Shown(Item, kw_only=True):
     links: list[Linked]
     blobs: list[NamedBlob]
     content: Any = None  # a commit, statement or signature, parsed
+    statements: list[Said] = []  # about it
+    signers: list[Signer] = []  # of a statement; or a signature's own
 
 
 class ShownRun(RunItem, kw_only=True):
@@ -57,17 +63,23 @@ class ShownRun(RunItem, kw_only=True):
     stale: bool
     group_size: int  # ranked runs
     source_native: bool  # of the group's ranking
+    retracted: bool = False
+    superseded_by: list[str] = []
+    reruns: list[Rerun] = []
+    statements: list[Said] = []
 
 
 def show(judge: Judge, digest: str) -> Shown | ShownRun:
     view = judge.view
     if run := view.run(digest):
-        return _show_run(judge, run)
+        group = view.group(run.group)
+        standings = judge.group(group)
+        return next(show_group(judge, group, standings, [each for each in standings if each.run == run]))
     listed = view.listed(digest, "manifest") or view.listed(digest)
     member = view.member(digest, listed[0].entry.type) if listed else None
     kind = member.kind if member else view.snapshot.kinds(digest)[0]
     is_manifest = facts.type_of(kind) == "manifest" and not kind.startswith("invalid ")
-    linked, blobs = _chain(view, digest, "this") if is_manifest else ([], [])
+    linked, blobs = _chain(view, digest, "this", functools.partial(_step, view)) if is_manifest else ([], [])
     return Shown(
         digest=digest,
         kind=kind,
@@ -80,26 +92,45 @@ def show(judge: Judge, digest: str) -> Shown | ShownRun:
         content=msgspec.json.decode(view.snapshot.read(digest))
         if kind in ("commit", "statement", "signature")
         else None,
+        statements=testimony.of_member(judge, digest, member.type) if member else [],
+        signers=testimony.signers(judge, member) if member else [],
     )
 
 
-def _show_run(judge: Judge, run: ranking.Run) -> ShownRun:
-    view = judge.view
-    group = view.group(run.group)
-    standings = judge.group(group)
+def show_group(
+    judge: Judge, group: Group, standings: list[Standing], wanted: list[Standing] | None = None
+) -> Iterator[ShownRun]:
+    """`standings` is the whole group, as `Judge.group` gives it. By default all of it is wanted."""
+    view, now = judge.view, datetime.now(UTC)
     ranked = [each for each in standings if each.rank]
-    linked, blobs = _chain(view, run.digest, "run")
-    return ShownRun(
-        **msgspec.structs.asdict(run_item(view, group, next(each for each in standings if each.run == run))),
-        manifest=whole_manifest(view, run.digest),
-        origin=_origin(view.listed(run.digest, "manifest")[0]),
-        links=linked,
-        blobs=blobs,
-        complete=all(link.manifest for link in linked),
-        stale=ranking.is_stale(run.observed_at, datetime.now(UTC)),
-        group_size=len(ranked),
-        source_native=any(each.run.source_native for each in ranked),
-    )
+    source_native = any(each.run.source_native for each in ranked)
+    step = functools.lru_cache(maxsize=256)(functools.partial(_step, view))
+    for each in standings if wanted is None else wanted:
+        run = each.run
+        linked, blobs = _chain(view, run.digest, "run", step)
+        reruns, statements = _testimony(judge, run, group, linked, blobs) if judge.attested else ([], [])
+        yield ShownRun(
+            **msgspec.structs.asdict(run_item(view, group, each)),
+            manifest=whole_manifest(view, run.digest),
+            origin=_origin(view.listed(run.digest, "manifest")[0]),
+            links=linked,
+            blobs=blobs,
+            complete=all(link.manifest for link in linked),
+            stale=ranking.is_stale(run.observed_at, now),
+            group_size=len(ranked),
+            source_native=source_native,
+            retracted=each.retracted,
+            superseded_by=list(each.superseded_by),
+            reruns=reruns,
+            statements=statements,
+        )
+
+
+def _testimony(
+    judge: Judge, run: ranking.Run, group: Group, linked: list[Linked], blobs: list[NamedBlob]
+) -> tuple[list[Rerun], list[Said]]:
+    roles = {each.digest: "blob" for each in blobs} | {each.digest: each.role for each in linked}
+    return testimony.reruns(judge, run, group), testimony.of_run(judge, run, group, roles)
 
 
 def _origin(listed: Listed) -> Origin:
@@ -110,31 +141,42 @@ def _origin(listed: Listed) -> Origin:
     )
 
 
-def _chain(view: View, digest: str, role: str) -> tuple[list[Linked], list[NamedBlob]]:
+_Step = tuple[Linked, list[Link], list[NamedBlob]]
+
+
+def _chain(view: View, digest: str, role: str, step: Callable[[Link], _Step]) -> tuple[list[Linked], list[NamedBlob]]:
     """All that a manifest links to, directly or not, and the blobs that any of them names."""
+    waiting, blobs = _named_by(view, digest, role)
     linked: list[Linked] = []
-    blobs: list[NamedBlob] = []
-    waiting, seen = [(role, digest)], set[Link]()
-    while waiting:
-        owner, at = waiting.pop(0)
-        spec = view.snapshot.manifest(at).spec
-        for blob in blob_links(spec):
-            size = view.snapshot.size(blob.digest) if view.member(blob.digest, "blob") else None
-            blobs.append(NamedBlob(owner=owner, field=blob.field, digest=blob.digest, uri=blob.uri, size=size))
-        for link in [each for each in links(spec) if each not in seen]:
-            seen.add(link)
-            entry = view.entry(link.digest, "manifest") if view.target(link) else None
-            whole = whole_manifest(view, link.digest) if entry else None
-            linked.append(
-                Linked(
-                    role=link.role,
-                    digest=link.digest,
-                    manifest=whole,
-                    project=(entry.notes.project or None) if entry else None,
-                )
-            )
-            waiting += [(link.role, link.digest)] if entry else []
+    for link in waiting:  # which grows
+        found, further, more = step(link)
+        linked.append(found)
+        waiting += [each for each in further if each not in waiting]
+        blobs += more
     return linked, blobs
+
+
+def _step(view: View, link: Link) -> _Step:
+    entry = view.entry(link.digest, "manifest") if view.target(link) else None
+    if entry is None:
+        return Linked(role=link.role, digest=link.digest, manifest=None), [], []
+    whole, project = whole_manifest(view, link.digest), entry.notes.project or None
+    linked = Linked(role=link.role, digest=link.digest, manifest=whole, project=project)
+    return linked, *_named_by(view, link.digest, link.role)
+
+
+def _named_by(view: View, digest: str, role: str) -> tuple[list[Link], list[NamedBlob]]:
+    spec = view.snapshot.manifest(digest).spec
+    return links(spec), [
+        NamedBlob(
+            owner=role,
+            field=blob.field,
+            digest=blob.digest,
+            uri=blob.uri,
+            size=view.snapshot.size(blob.digest) if view.member(blob.digest, "blob") else None,
+        )
+        for blob in blob_links(spec)
+    ]
 
 
 def whole_manifest(view: View, digest: str) -> dict[str, Any]:
@@ -145,9 +187,24 @@ def whole_manifest(view: View, digest: str) -> dict[str, Any]:
     return {"apiVersion": stored["apiVersion"], "kind": stored["kind"], **named, "spec": stored["spec"]}
 
 
+def envelope(view: View, digest: str) -> bytes:
+    """One line: a signature with its statement, or a statement with all its signatures that verify."""
+    from kistore.model.trust import signatures
+
+    ledger = Judge(view).ledger
+    kinds = {member.kind for kind in ("signature", "statement") if (member := view.member(digest, kind))}
+    if not kinds & {"signature", "statement"}:
+        raise InputError(f"{digest} is not a signature or a statement of this set", "Leave out --dsse for its bytes.")
+    named = [digest] if "signature" in kinds else ledger.signatures_of(digest)
+    if not (found := [ledger.signature(each) for each in named if ledger.verifies(each)]):
+        cause = "does not verify against a statement of this set" if "signature" in kinds else "has no valid signature"
+        raise InputError(f"{digest} {cause}", "Leave out --dsse for its bytes, which `add` reads too.")
+    return canonical.dumps(signatures.envelope(view.snapshot.read(found[0].statement), found)) + b"\n"
+
+
 def cat(view: View, digest: str, *, with_metadata: bool = False, as_envelope: bool = False) -> Iterator[bytes]:
     if as_envelope:
-        raise InputError(f"{digest} is not a signature")
+        return iter((envelope(view, digest),))
     if not with_metadata:
         return view.snapshot.stream(digest)
     member = view.member(digest)

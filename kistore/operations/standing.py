@@ -67,7 +67,7 @@ class Judge:
                 found.evidence, self.reading(run, group), speakers, self.trust.tolerance_percent
             )
         found.excluded = ranking.exclusion(
-            run, retracted=found.retracted, superseded=bool(found.superseded_by), has_metrics=run.kind == "ServingRun"
+            run, retracted=found.retracted, superseded=found.superseded, has_metrics=run.kind == "ServingRun"
         )
         return found
 
@@ -87,7 +87,7 @@ class Judge:
         return sorted({key.operator for key in runners})
 
     def reading(self, run: Run, group: Group) -> Reading:
-        """A serving run's is read from its manifest, so that the metric picked for ranking does not change its level."""
+        """A serving run's is from its manifest, so that the metric picked for ranking does not change its level."""
         if run.kind == "ServingRun":
             found = reversed(self.view.snapshot.manifest(run.digest).spec.measurements)  # The first of a name counts.
             return Reading(run.passed, {comparison.metric_name(each): (float(each.value), each.unit) for each in found})

@@ -22,6 +22,7 @@ from kistore.model.manifest import Manifest
 from kistore.model.problems import Invalid, Problem
 from kistore.model.records import Record
 from kistore.readers import documents, json_lines
+from kistore.readers.catalog_corrections import Corrections
 from kistore.readers.events import Event, Options, PassedOver
 from kistore.readers.inputs import Input
 
@@ -60,7 +61,7 @@ class Row(Struct, rename="camel"):
     implementation_id: str | None = None
     published_at: str | None = None
     retracted_at: str | None = None
-    retraction_reason: str | None = None
+    retraction_reason: Any = None
     supersedes_id: str | None = None
     comparison_key: str | None = None
     cohort_key: str | None = None
@@ -98,8 +99,8 @@ def recognises(file: Input) -> bool:
 
 def read(file: Input, options: Options) -> Iterator[Event]:
     yield file.source(FORMAT, 1)
-    catalog = _Catalog(file)
-    with tempfile.SpooledTemporaryFile(1 << 20) as waiting:
+    with tempfile.SpooledTemporaryFile(1 << 20) as waiting, tempfile.SpooledTemporaryFile(8 << 20) as ids:
+        catalog = _Catalog(file, Corrections(file, ids))
         for first, block in json_lines.blocks(file):
             for number, line in enumerate(block.split(b"\n"), first):
                 try:
@@ -118,12 +119,12 @@ def read(file: Input, options: Options) -> Iterator[Event]:
                 if line.startswith(wanted):
                     _, place, table, row = line.split(b" ", 3)
                     yield from catalog.row(int(place), table.decode(), row)
-    yield from catalog.finish()
+        yield from catalog.finish()
 
 
 class _Catalog:
-    def __init__(self, file: Input) -> None:
-        self._file = file
+    def __init__(self, file: Input, corrections: Corrections) -> None:
+        self._file, self._corrections = file, corrections
         self._ready: list[Record] = []
         self._derived = 0
         self._sources: dict[str | None, Publisher] = {}
@@ -139,7 +140,7 @@ class _Catalog:
             if table == "sources":
                 self._source(msgspec.json.decode(data, type=_SourceRow))
             elif table in _CLAIMS:
-                for found in self._manifests(table, _decode_row(data)):
+                for found in self._manifests(number, table, _decode_row(data)):
                     yield from documents.unknown_field_notices(found, locate) if found.unknown else ()
             else:
                 self._derived += 1
@@ -153,6 +154,7 @@ class _Catalog:
 
     def finish(self) -> Iterator[Event]:
         yield self._ready
+        yield from self._corrections.events()
         if self._derived:
             yield PassedOver("rows of derived or unknown tables", self._derived)
 
@@ -166,7 +168,7 @@ class _Catalog:
             url=policy.url or UNSET,
         )
 
-    def _manifests(self, table: str, row: Row) -> list[Manifest]:
+    def _manifests(self, number: int, table: str, row: Row) -> list[Manifest]:
         try:
             found = self._parse(table, bytes(row.manifest))
         except Invalid as error:
@@ -180,6 +182,7 @@ class _Catalog:
             self._key_parts[records.digest(record)] = kind, part
         if project := (row.name if table == "projects" else self._projects.get(row.project_id)):
             self._projects[row.id or ""] = project
+        self._corrections.row(number, table, row, record[0][0])
         self._ready += [record, *map(records.of_manifest, found[1:])]
         return found
 

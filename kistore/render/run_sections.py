@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from kistore.model.digests import short
 from kistore.model.ranking import STALE_AFTER
 from kistore.operations.show import Linked, ShownRun
-from kistore.render import quantities
+from kistore.render import quantities, testimony
 from kistore.render.terminal import count, flatten
 
 Rows = list[tuple[str, str]]
@@ -215,7 +215,10 @@ def _artifacts(run: ShownRun) -> Rows:
 
 
 def _notes(run: ShownRun, spec: dict[str, Any]) -> Rows:
-    return [("caveat", caveat) for caveat in spec.get("caveats", [])] or [("", "No reruns or notes in this set.")]
+    rows = [(testimony.outcome(each), testimony.rerun(each, run.digest)) for each in run.reruns]
+    rows += [(testimony.label(each), testimony.said(each)) for each in run.statements if each.type != "controlled_run"]
+    rows += [("caveat", caveat) for caveat in spec.get("caveats", [])]
+    return rows or [("", "No reruns or notes in this set.")]
 
 
 def _source(run: ShownRun, spec: dict[str, Any], linked: dict[str, Linked]) -> Rows:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from kistore.model.digests import short
 from kistore.operations.show import Shown, ShownRun
-from kistore.render import quantities, run_sections
+from kistore.render import quantities, run_sections, testimony
 from kistore.render.run_sections import Section
 from kistore.render.terminal import bad, bold, dim, flatten, good, pairs, safe, warn, wrap
 
@@ -25,7 +25,8 @@ def _run(run: ShownRun) -> Iterator[str]:
     yield dim(run.digest)
     marks = [(good if run.status in ("passed", "valid") else bad)(run.status), f"{run.evidence} evidence"]
     marks += [bad("contradicted")] * run.contradicted
-    marks += [bad(reason.lower()) for reason in ("RETRACTED", "SUPERSEDED") if run.excluded == reason]
+    marks += [bad("retracted")] * run.retracted + [bad("superseded")] * bool(run.superseded_by)
+    marks += [warn("disputed")] * any(each.effect == "dispute" for each in run.statements)
     marks += [warn("incomplete")] * (not run.complete)
     yield from wrap(" · ".join([*marks, (warn if run.stale else str)(run_sections.staleness(run))]))
     yield from _sections(run_sections.sections(run))
@@ -48,6 +49,8 @@ def _about(found: Shown) -> Iterator[Section]:
         "Blobs",
         [(blob.field, f"{short(blob.digest)} {'not held' if blob.size is None else 'held'}") for blob in found.blobs],
     )
+    yield Section("Signatures", [(short(each.signature), testimony.signer(each)) for each in found.signers])
+    yield Section("Notes and corrections", [(testimony.label(each), testimony.said(each)) for each in found.statements])
     if found.origin:
         yield Section(
             "Source",

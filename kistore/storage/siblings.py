@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
-from kistore.model import comparison
 from kistore.model.comparison import KernelBasis
-from kistore.model.digests import to_raw
 from kistore.model.ranking import Run
 from kistore.storage.view import Group, View
+
+_SHARED_BYTES = 6
 
 
 def by_subject(view: View, group: Group) -> dict[str, list[tuple[Run, Group]]]:
@@ -22,13 +20,9 @@ def by_subject(view: View, group: Group) -> dict[str, list[tuple[Run, Group]]]:
 
 def _groups(view: View, group: Group) -> Iterator[Group]:
     yield group
-    if isinstance(basis := group.basis, KernelBasis):
-        query = "SELECT id, basis FROM groups WHERE workload = ?"
-        for at, encoded in view.snapshot.db.execute(query, (to_raw(basis.workload),)).fetchall():
-            if (
-                at != group.id
-                and msgspec.structs.replace(comparison.decode_basis(encoded), metric=basis.metric) == basis
-            ):
-                other = view.group(at)
-                if other.basis.links() == basis.links():
-                    yield other
+    if isinstance(group.basis, KernelBasis):  # Such groups' ids share their first bytes.
+        start = group.id[:_SHARED_BYTES]
+        query = "SELECT id FROM groups WHERE id BETWEEN ? AND ? AND id != ?"
+        for (at,) in view.snapshot.db.execute(query, (start, start + b"\xff" * 32, group.id)).fetchall():
+            if (other := view.group(at)).basis.links() == group.basis.links():
+                yield other

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,8 @@ _MOST_BYTES = 64 * limits.MIB
 
 
 def config_folder() -> Path:
+    if sys.platform == "linux":  # Every command that ranks asks, and platformdirs takes 10 ms to import.
+        return Path(os.environ.get("XDG_CONFIG_HOME", "").strip() or os.path.expanduser("~/.config")) / "kistore"
     import platformdirs
 
     return platformdirs.user_config_path("kistore")

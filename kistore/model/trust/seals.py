@@ -47,7 +47,7 @@ def make(
 
 
 def read(envelope: dict[str, Any], *, ref: str, commit: str, known_keys: Sequence[str] = ()) -> list[Seal]:
-    """One for each signature that verifies, whoever made it. Raises `SealError` unless one seals this ref and commit."""
+    """One for each signature that verifies, whoever's. Raises `SealError` unless one seals this ref and commit."""
 
     def bad(cause: object) -> SealError:
         return SealError("BAD_SEAL", f"the seal of {ref} is not valid: {cause}")

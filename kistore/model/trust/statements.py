@@ -57,6 +57,12 @@ _URIS: dict[type[Predicate], str] = {
     Supersession: "urn:kistore:supersession:v1",
     Sealing: "urn:kistore:seal:v1",
 }
+_NAMES: dict[type, str] = {
+    ControlledRun: "controlled_run",
+    Note: "note",
+    Retraction: "retraction",
+    Supersession: "supersession",
+}
 _PREDICATES = {uri: model for model, uri in _URIS.items()}
 
 
@@ -69,6 +75,11 @@ class Statement(NamedTuple):
     subjects: tuple[Subject, ...]  # those with a SHA-256 digest
     predicate_type: str
     predicate: Predicate | None  # None for another tool's, which is kept and decides nothing
+
+    @property
+    def type(self) -> str:
+        """A seal is `other` too: it means something only beside a ref."""
+        return _NAMES.get(type(self.predicate), "other")
 
     def is_about(self, digest: str, kind: str) -> bool:
         """`kind` is the member's type, which only a correction must name."""

@@ -1,0 +1,22 @@
+"""`kistore cite`."""
+
+import click
+
+from kistore.cli import options, output
+from kistore.render import trusting
+
+
+@click.command("cite")
+@click.argument("run")
+@click.option("--bibtex", is_flag=True, help="Print a BibTeX entry.")
+@click.option("--site", metavar="URL", help="Where the set's pages are published, for the permalink.")
+@options.for_a_set
+def command(run: str, bibtex: bool, site: str | None) -> None:
+    """Print a citation: the run's digest, set, commit, permalink and access date.
+
+    \b
+    Example:
+      kistore cite f3a7f4419529 --bibtex
+    """
+    found = options.store().cite(run, site=site, ref=options.ref())
+    output.result(found, lambda _: trusting.citation(found, bibtex=bibtex))

@@ -1,0 +1,49 @@
+"""`kistore key`."""
+
+import click
+
+from kistore.cli import options, output, signing
+from kistore.render import trusting
+from kistore.store import Store
+
+
+@click.group("key")
+def command() -> None:
+    """Make or show an Ed25519 signing key.
+
+    \b
+    Example:
+      kistore key new && kistore key show
+    """
+
+
+@command.command("new")
+@click.argument("file", required=False, type=click.Path())
+@click.option("--passphrase", is_flag=True, help="Encrypt it, with $KISTORE_PASSPHRASE or one that you type.")
+@options.as_json
+def new(file: str | None, passphrase: bool) -> None:
+    """Write a new key to FILE and FILE.pub, by default as yours. A key is never overwritten.
+
+    \b
+    Example:
+      kistore key new runner-key
+    """
+    secret = (signing.given_passphrase() or signing.ask("Passphrase", twice=True)) if passphrase else None
+    if passphrase and not secret:
+        raise click.UsageError("--passphrase needs a terminal to ask at, or KISTORE_PASSPHRASE.")
+    made = Store.key_new(signing.named_key(file), passphrase=secret)
+    output.note(f"Wrote {made.path}, which is secret, and {made.path}.pub, which is for others.")
+    output.result(made, trusting.key)
+
+
+@command.command("show")
+@click.argument("file", required=False, type=click.Path())
+@options.as_json
+def show(file: str | None) -> None:
+    """Print a key's public half and fingerprint. [default: $KISTORE_KEY, or yours]
+
+    \b
+    Example:
+      kistore key show ~/.ssh/id_ed25519
+    """
+    output.result(Store.key_show(signing.named_key(file)), trusting.key)

@@ -1,0 +1,26 @@
+"""`kistore note`."""
+
+import click
+
+from kistore.cli import options, output, signing
+from kistore.model.trust.statements import NOTE_TYPES
+from kistore.render import trusting
+
+
+@click.command("note")
+@click.argument("run")
+@click.option(
+    "--type", "kind", type=click.Choice(NOTE_TYPES), metavar="TYPE", required=True, help=", ".join(NOTE_TYPES) + "."
+)
+@click.option("-m", "--message", metavar="TEXT", required=True, help="What you saw.")
+@signing.key
+@options.for_a_set
+def command(run: str, kind: str, message: str, key: str | None) -> None:
+    """Remark on a run, signed if there is a key. A note never changes a level.
+
+    \b
+    Example:
+      kistore note f3a7f4419529 --type could_not_reproduce -m "2x slower here"
+    """
+    made = options.store().note(run, type=kind, message=message, ref=options.ref(), **signing.settings(key))
+    output.rows([made], trusting.attested)

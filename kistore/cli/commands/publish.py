@@ -1,0 +1,31 @@
+"""`kistore publish`."""
+
+from typing import Any
+
+import click
+
+from kistore.cli import options, output, signing
+from kistore.render import trusting
+
+
+@click.command("publish")
+@click.argument("name")
+@click.argument("words", nargs=-1)
+@options.filters
+@click.option("--allow-incomplete", is_flag=True, help="Take runs that lack a manifest they link to.")
+@click.option("-m", "--message", metavar="TEXT", help="The commit's message.")
+@signing.seal_terms
+@signing.key
+@options.for_a_set
+def command(name: str, words: tuple[str, ...], key: str | None, **flags: Any) -> None:
+    """Grow the ref NAME by the runs that pass the filters, and seal it if there is a key.
+
+    With the runs go all that they link to, and every note, correction and signed rerun, also for the runs that NAME
+    already holds. Nothing leaves this machine until you push.
+
+    \b
+    Example:
+      kistore publish public --hardware H100 --expires 30d
+    """
+    result = options.store().publish(name, *words, ref=options.ref(), **flags, **signing.settings(key))
+    output.result(result, trusting.published)

@@ -1,0 +1,25 @@
+"""`kistore retract`."""
+
+import click
+
+from kistore.cli import options, output, signing
+from kistore.render import trusting
+
+
+@click.command("retract")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@signing.reason
+@signing.key
+@options.for_a_set
+def command(ids: tuple[str, ...], message: str, key: str | None) -> None:
+    """Take back runs or other members, signed if there is a key. Nothing is deleted.
+
+    Retracting a protocol, workload, environment or implementation excludes the runs that link to it. Retracting a
+    correction or a signature withdraws it.
+
+    \b
+    Example:
+      kistore retract f3a7f4419529 -m "The timer did not synchronise"
+    """
+    made = options.store().retract(*ids, message=message, ref=options.ref(), **signing.settings(key))
+    output.rows(made, trusting.attested)

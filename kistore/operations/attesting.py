@@ -1,0 +1,257 @@
+"""`sign`, `note`, `retract` and `supersede`: statements about members, each call one commit."""
+
+import os
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from kistore.errors import Fault, InputError
+from kistore.model import records
+from kistore.model.digests import digest_of, short
+from kistore.model.history import Source
+from kistore.model.kinds import RUN_KINDS
+from kistore.model.links import WORKLOADS, links
+from kistore.model.problems import Invalid
+from kistore.model.ranking import Run
+from kistore.model.trust import keys, signatures, statements
+from kistore.model.trust.keys import SigningKey
+from kistore.model.trust.policy import Trust
+from kistore.model.trust.statements import ControlledRun, Note, Predicate, Retraction, Subject, Supersession
+from kistore.operations import finding, testimony
+from kistore.operations.results import Result
+from kistore.operations.standing import Judge
+from kistore.operations.testimony import Rerun
+from kistore.readers import secrets
+from kistore.storage.committing import CommitBuilder, storable
+from kistore.storage.repository import Repository
+from kistore.storage.view import Member, View
+
+_SOURCE = Source(name="kistore", format="statement", reader_version=1)
+_MOST_CHARACTERS = 10_000
+
+
+class Attested(Result, kw_only=True):
+    """A statement, and what it does under the trust file of whoever made it."""
+
+    type: str  # `controlled_run`, `note`, `retraction` or `supersession`
+    subject: str
+    statement: str
+    signature: str | None  # None where there was no key
+    fingerprint: str | None
+    commit: str | None  # None if the set held all of it already
+    counts: bool | None  # None for a note
+    why: str | None
+    rerun: Rerun | None = None  # what the signed run says of the one named by `rerun_of`
+
+
+class Author(NamedTuple):
+    """Who speaks, and into which set."""
+
+    repository: Repository
+    ref: str | None
+    name: str
+    key: SigningKey | None
+    trust: Trust
+
+
+def sign(author: Author, ids: list[str], rerun_of: str | None) -> list[Attested]:
+    def draft(judge: Judge) -> Iterator[bytes]:
+        original = finding.run(judge.view, rerun_of) if rerun_of is not None else None
+        for member in _members(judge.view, ids):
+            if member.kind in RUN_KINDS:
+                yield _controlled(judge, member.digest, original, author.key.public if author.key else "")
+            else:
+                yield _endorsed(judge, member, original)
+
+    return _attest(author, draft, "Sign", rerun_of)
+
+
+def _controlled(judge: Judge, digest: str, original: Run | None, key: str) -> bytes:
+    """The statement that this key's signature already stands on, if there is one, so that a job can be run twice."""
+    view, ledger = judge.view, judge.ledger
+    if original:
+        _check_rerun(view, finding.run(view, digest), original)
+    for statement, signature in ledger.run_signatures(digest):
+        found = testimony.signer(judge, signature)
+        if found.key == key and found.state not in ("bad", "withdrawn"):
+            return view.snapshot.read(statement)
+    return _new(Subject(digest, "manifest"), ControlledRun(rerun_of=original.digest if original else None))
+
+
+def _endorsed(judge: Judge, member: Member, original: Run | None) -> bytes:
+    predicate = judge.ledger.statement(member.digest).predicate if member.kind == "statement" else None
+    if original or not isinstance(predicate, Retraction | Supersession):
+        wanted = "a run" if original else "a run or a correction"
+        raise InputError(f"{short(member.digest)} is a {member.kind}, and not {wanted}", "`kistore ls` lists the runs.")
+    if judge.ledger.withdrawn(member.digest, "statement"):
+        raise InputError(f"the correction {short(member.digest)} has been retracted", "Make it again instead.")
+    return judge.view.snapshot.read(member.digest)
+
+
+def _check_rerun(view: View, run: Run, original: Run) -> None:
+    if run.digest == original.digest:
+        raise InputError("a run cannot be a rerun of itself", "Leave out --rerun-of to sign it as it is.")
+    ours, theirs = _setting(view, run), _setting(view, original)
+    faults = [
+        Fault(
+            f"{_shown(ours.get(field))} here, {_shown(theirs.get(field))} in the original", field=field, code="DIFFERS"
+        )
+        for field in {**ours, **theirs}
+        if ours.get(field) != theirs.get(field) and (run.kind == original.kind or field == "kind")
+    ]
+    if faults:
+        # Where either side lacks a linked manifest, its digest is all that can be compared.
+        lacking = {link.role for each in (run, original) for link in view.missing(each, view.group(each.group))}
+        raise InputError(
+            f"run {short(run.digest)} is not a rerun of {short(original.digest)}: they differ in",
+            "Measure it under the same conditions with `kistore record --like`, or sign it without --rerun-of.",
+            [
+                each
+                for each in faults
+                if (each.field or "").partition(".")[0] not in lacking or "." not in (each.field or "")
+            ],
+        )
+
+
+def _setting(view: View, run: Run) -> dict[str, Any]:
+    """All that must be equal in a rerun, by field: the links, and what they hold."""
+    spec = view.snapshot.manifest(run.digest).spec
+    found: dict[str, Any] = {"kind": run.kind}
+    for link in links(spec):
+        found[f"{link.role}Digest"] = link.digest
+        if view.target(link):
+            found.update(_leaves(msgspec.json.decode(view.snapshot.read(link.digest))["spec"], link.role))
+    if run.kind == "ServingRun":
+        basis = msgspec.structs.asdict(view.group(run.group).basis)
+        names = {"quality_policy": "qualityPolicy", "protocol": "harness", "topology": "topology", "metric": "metrics"}
+        found.update({name: basis[field] for field, name in names.items()})
+    return found
+
+
+def _leaves(value: Any, field: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(item, f"{field}.{key}")
+    else:
+        yield field, value
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, str) and value.startswith("sha256:"):
+        return short(value)
+    return "absent" if value is None else msgspec.json.encode(value).decode()[:200]
+
+
+def note(author: Author, run: str, kind: str, text: str) -> Attested:
+    if kind not in statements.NOTE_TYPES:
+        raise InputError(f"unknown note type {kind!r}", f"Use one of: {', '.join(statements.NOTE_TYPES)}.")
+    predicate = msgspec.convert({"type": kind, "text": _words(text)}, Note)
+
+    def draft(judge: Judge) -> Iterator[bytes]:
+        yield _new(Subject(finding.run(judge.view, run).digest, "manifest"), predicate)
+
+    return _attest(author, draft, "Note on")[0]
+
+
+def retract(author: Author, ids: list[str], reason: str) -> list[Attested]:
+    predicate = Retraction(reason=_words(reason))
+
+    def draft(judge: Judge) -> Iterator[bytes]:
+        return (_new(Subject(each.digest, each.type), predicate) for each in _members(judge.view, ids))
+
+    return _attest(author, draft, "Retract")
+
+
+def supersede(author: Author, old: str, new: str, reason: str) -> Attested:
+    words = _words(reason)
+
+    def draft(judge: Judge) -> Iterator[bytes]:
+        first, second = _member(judge.view, old), _member(judge.view, new)
+        if first.digest == second.digest:
+            raise InputError(f"{short(first.digest)} cannot supersede itself", "Name the old one, and then the new.")
+        if first.type in ("statement", "signature"):
+            raise InputError(f"a {first.type} cannot be superseded", "Retract it, and make another.")
+        if first.kind != second.kind and {first.kind, second.kind} != set(WORKLOADS):
+            raise InputError(f"a {first.kind} cannot be superseded by a {second.kind}", "Name two of one kind.")
+        yield _new(Subject(first.digest, first.type), Supersession(by=second.digest, reason=words))
+
+    return _attest(author, draft, "Supersede")[0]
+
+
+def _member(view: View, text: str) -> Member:
+    """Bytes listed under several types are taken for the one that has a meaning, and for a blob last."""
+    digest = finding.member(view, text)
+    found = [each for kind in ("manifest", "statement", "signature", "blob") if (each := view.member(digest, kind))]
+    if not found:
+        raise InputError(f"{text} is listed, but the store has lost it", "Run `kistore verify`.")
+    return found[0]
+
+
+def _members(view: View, ids: list[str]) -> list[Member]:
+    if not ids:
+        raise InputError("no ID was given")
+    return list(dict.fromkeys(_member(view, text) for text in ids))
+
+
+def _words(text: str) -> str:
+    if not text.strip() or len(text) > _MOST_CHARACTERS:
+        raise InputError(f"the message takes 1 to {_MOST_CHARACTERS:,} characters", "Say why with -m TEXT.")
+    if secrets.has_private_key((words := storable(text)).encode()):
+        raise InputError(f"the message is refused: {secrets.MESSAGE}")
+    return words
+
+
+def _new(subject: Subject, predicate: Predicate) -> bytes:
+    now = statements.instant(datetime.now(UTC))
+    return statements.encode(subject, msgspec.structs.replace(predicate, nonce=os.urandom(16).hex(), time=now))
+
+
+def _attest(
+    author: Author, draft: Callable[[Judge], Iterator[bytes]], verb: str, rerun_of: str | None = None
+) -> list[Attested]:
+    with author.repository.write() as transaction:
+        ref = finding.ref_to_write(transaction.state, author.ref)
+        before = finding.view(transaction.snapshot, author.ref)
+        drafts = list(draft(Judge(before, author.trust)))
+        builder, made = CommitBuilder(transaction, ref), []
+        for data in drafts:
+            signature = signatures.sign(author.key, data).encode() if author.key else None
+            try:
+                builder.add([records.of_bytes("statement", data)])
+            except Invalid as error:
+                raise InputError(f"the statement cannot be stored: {error}") from None
+            builder.add([records.of_bytes("signature", signature)] if signature else [])
+            made.append((digest_of(data), digest_of(signature) if signature else None))
+        builder.end_batch(_SOURCE)
+        named = [short(statements.parse(data).subjects[0].digest) for data in drafts[:3]]
+        more = f" and {len(drafts) - 3:,} more" if len(drafts) > 3 else ""
+        commit = builder.finish(author.name, f"{verb} {', '.join(named)}{more}")
+        transaction.flush()
+        judge = Judge(View(transaction.snapshot, transaction.head(ref)), author.trust)
+        original = finding.run(before, rerun_of) if rerun_of is not None else None
+        return [_outcome(judge, *each, commit, original) for each in made]
+
+
+def _outcome(judge: Judge, statement: str, signature: str | None, commit: str | None, original: Run | None) -> Attested:
+    subject, kind = judge.ledger.statement(statement).subjects[0]
+    said = next(each for each in testimony.directly_of(judge, subject, kind, kind) if each.statement == statement)
+    counts, why = None if said.effect is None else said.effect == "counts", said.why
+    if said.type == "controlled_run":
+        state = next(each.state for each in said.signers if each.signature == signature)
+        counts = state == "trusted"
+        cause = "does not name this key as a runner" if state == "untrusted" else f"has this key {state}"
+        why = None if counts else f"your trust file {cause}"
+    reruns = testimony.reruns(judge, original, judge.view.group(original.group)) if original else []
+    return Attested(
+        type=said.type,
+        subject=subject,
+        statement=statement,
+        signature=signature,
+        fingerprint=keys.fingerprint(judge.ledger.signature(signature).key) if signature else None,
+        commit=commit,
+        counts=counts,
+        why=why,
+        rerun=next((each for each in reruns if each.run == subject), None),
+    )
