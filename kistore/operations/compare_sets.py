@@ -243,10 +243,14 @@ class _Pairing:
 
     def _likely_cause(self) -> list[FieldDifference]:
         """From the first workload that each set ran in a way of its own. Of its ways, the two most alike."""
-        old: dict[str, list[Basis]] = {}
-        for basis, _ in self._alone[0]:
-            old.setdefault(basis.workload, []).append(basis)
-        views = [side.judge.view for side in self._sides]
+        views, old = [side.judge.view for side in self._sides], dict[str, list[Basis]]()
+        wanted = {basis.workload for basis, _ in self._alone[1]}
+        candidates = (basis for basis, _ in self._alone[0])
+        if wanted and self._result.same and not self._result.paired:  # B has A's runs too, so none is only in A.
+            candidates = (group.basis for group, _ in self._sides[0].groups())
+        for basis in candidates:
+            if basis.workload in wanted:
+                old.setdefault(basis.workload, []).append(basis)
         for basis, _ in self._alone[1]:
             if basis.workload in old:
                 found = (list(differences_between(views[0], each, views[1], basis)) for each in old[basis.workload])

@@ -105,8 +105,8 @@ def _line(judge: Judge, member: Member, result: Exported) -> bytes:
     if judge.attested and (run := view.run(member.digest)):
         standing = judge.standing(run, view.group(run.group))
         result.retracted += standing.retracted
-        result.superseded += bool(standing.superseded_by)
-        marks = b',"retracted":true' * standing.retracted + b',"superseded":true' * bool(standing.superseded_by)
+        result.superseded += standing.superseded
+        marks = b',"retracted":true' * standing.retracted + b',"superseded":true' * standing.superseded
     if known and not marks:
         return text + b"\n"
     return b'{"digest":"%b","manifest":%b%b}\n' % (member.digest.encode(), text, marks)
@@ -116,9 +116,9 @@ def _statement(judge: Judge, digest: str, result: Exported) -> Iterator[bytes]:
     """In a DSSE envelope if it is signed, and otherwise as it is."""
     if signatures := [each for each in judge.ledger.signatures_of(digest) if judge.ledger.verifies(each)]:
         line = show.envelope(judge.view, digest).rstrip()
-    elif (line := judge.view.snapshot.read(digest)) != line.strip() or b"\n" in line:
-        _leave_out(result, f"statement {digest} is left out: it is unsigned, and not one line", "STATEMENT_LEFT_OUT")
-        return
+    else:
+        # Only another tool's can span lines. It then gets a new digest, and still says what it said.
+        line = msgspec.json.format(judge.view.snapshot.read(digest), indent=-1)
     result.attestations += 1 + len(signatures)
     yield line + b"\n"
 

@@ -59,7 +59,7 @@ def rows(judge: Judge, filters: Filters, result: Exported, reporter: Reporter) -
         raise InputError(f"a {result.format} export has only runs", "Leave out --kind, or use --format jsonl.")
     place = functools.lru_cache(maxsize=4096)(Place)
     chosen = {
-        of.run.digest: place(of.rank, of.excluded, of.evidence, of.contradicted, of.retracted, bool(of.superseded_by))
+        of.run.digest: place(of.rank, of.excluded, of.evidence, of.contradicted, of.retracted, of.superseded)
         for _, standings in selected_runs(judge, filters)
         for of in standings
     }

@@ -1,0 +1,76 @@
+"""`site`: what its pages say, a comparison group at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kistore.model.comparison import ServingBasis
+from kistore.model.ranking import Standing
+from kistore.operations.audit_results import AuditFinding, Chain
+from kistore.operations.audit_run import Auditor
+from kistore.operations.cite import Citation, cite
+from kistore.operations.filtering import Filters
+from kistore.operations.group_facts import Describer, GroupFacts
+from kistore.operations.ls import selected_groups
+from kistore.operations.rank import Ranking, rank
+from kistore.operations.results import Result
+from kistore.operations.show import ShownRun, show_group
+from kistore.operations.standing import Judge
+from kistore.storage.view import Group
+
+
+class Site(Result, kw_only=True):
+    folder: str
+    commit: str | None
+    runs: int
+    groups: int
+    files: int
+    removed: int  # files of an earlier build that this one does not have
+
+
+class GroupContent(NamedTuple):
+    address: str
+    facts: GroupFacts
+    rankings: list[Ranking]  # one, but for serving with several metrics; of the chosen runs only
+    unchosen: int  # runs of the group that the filters leave out
+
+
+class RunContent(NamedTuple):
+    shown: ShownRun
+    data: bytes
+    chain: Chain
+    findings: list[AuditFinding]
+    citation: Citation
+
+
+def run_address(digest: str) -> str:
+    return f"runs/{digest[7:]}.html"
+
+
+def contents(
+    judge: Judge, filters: Filters, *, ref: str, url: str | None, origin: str | None
+) -> Iterator[tuple[GroupContent, Iterator[RunContent]]]:
+    """Take each group's runs before the next group. `url` ends in a slash."""
+    describer, auditor = Describer(judge.view), Auditor(judge)
+
+    def runs(group: Group, standings: list[Standing], wanted: set[str]) -> Iterator[RunContent]:
+        for standing, shown in zip(standings, show_group(judge, group, standings), strict=True):
+            if shown.digest in wanted:
+                permalink = url and url + run_address(shown.digest)
+                citation = cite(judge, group, standing, ref=ref, permalink=permalink, origin=origin)
+                data = judge.view.snapshot.read(shown.digest)
+                yield RunContent(shown, data, *auditor.chain(group, standings, standing), citation)
+
+    for group, standings, chosen in selected_groups(judge, filters):
+        wanted = {each.run.digest for each in chosen}
+        rankings = [rank(judge, group, metric=each, min_evidence=filters.min_evidence) for each in _metrics(group)]
+        for ranking in rankings:
+            ranking.runs = [run for run in ranking.runs if run.digest in wanted]
+        name = group.key[7:] if group.key else f"unkeyed-{group.id.hex()}"
+        facts = describer.group(group.basis)
+        content = GroupContent(f"groups/{name}.html", facts, rankings, len(standings) - len(chosen))
+        yield content, runs(group, standings, wanted)
+
+
+def _metrics(group: Group) -> list[str | None]:
+    several = isinstance(group.basis, ServingBasis) and "," in group.basis.metric
+    return [*group.basis.metric.split(",")] if several else [None]

@@ -1,0 +1,1 @@
+"""HTML: the pages of a site, and an audit as one file."""

@@ -1,0 +1,67 @@
+"""A run's audit, as its page on a site and an audit's own file both have it."""
+
+import functools
+
+from markupsafe import Markup
+
+from kistore.model.digests import short
+from kistore.operations.audit_results import AuditFinding, Chain, Node
+from kistore.render import listings, quantities, testimony
+from kistore.render.site.parts import Mark
+from kistore.render.site.templating import template
+
+_STATES = {
+    "ok": ("good", "hash checked"),
+    "absent": ("", "not held"),
+    "missing": ("error", "missing"),
+    "damaged": ("error", "damaged"),
+}
+
+
+def level_marks(chain: Chain) -> list[Mark]:
+    return [(chain.evidence, f"{chain.evidence} evidence"), *[("error", "contradicted")] * chain.contradicted]
+
+
+def bad_news(chain: Chain) -> list[tuple[str, str]]:
+    """What a reader must see before the figure."""
+    said = [(testimony.label(each), each) for each in chain.statements if each.effect == "counts"]
+    return [
+        *((label.capitalize(), testimony.said(each)) for label, each in said if label in ("retracted", "superseded")),
+        *(
+            ("Contradicted", testimony.rerun(each, chain.digest))
+            for each in chain.reruns
+            if each.outcome == "contradicts"
+        ),
+    ]
+
+
+def render(chain: Chain, findings: list[AuditFinding]) -> Markup:
+    tree = Markup(_tree(chain.tree, set()))
+    return Markup(template("chain.html").render(chain=chain, findings=findings, tree=tree))
+
+
+def _tree(node: Node, seen: set[object]) -> str:
+    """Each object is given in full once, and so is each commit and source."""
+    role = f"blob {node.role}" if node.kind == "blob" else node.role
+    if node.digest in seen:
+        return f"<li>{_node(role, node.digest, node.title, None, ())}</li>"
+    seen.add(node.digest)
+    notes = []
+    for each in node.origins:
+        brought = (
+            f"Commit {short(each.commit)} by {each.author} on {each.time[:10]}, from {listings.source(each.source)}"
+        )
+        notes += [f"Commit {short(each.commit)}, as above" if brought in seen else brought]
+        seen.add(brought)
+    if others := [name for name in dict.fromkeys(each.name for each in node.origins) if name][1:]:
+        notes.append(f"Also listed as {', '.join(others)}")
+    if node.kind == "blob" and node.size is not None:
+        notes.append(quantities.size(node.size))
+    own = _node(role, node.digest, node.title, _STATES[node.state], tuple(dict.fromkeys(notes)))
+    children = "".join([_tree(each, seen) for each in node.children])
+    return f"<li>{own}{children and f'<ul>{children}</ul>'}</li>"
+
+
+@functools.lru_cache(maxsize=1024)
+def _node(role: str, digest: str, title: str | None, state: Mark | None, notes: tuple[str, ...]) -> str:
+    return template("node.html").render(role=role, digest=digest, title=title, state=state, notes=notes)

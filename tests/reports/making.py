@@ -1,0 +1,35 @@
+"""Small sets for the reports to be about."""
+
+from tests.builders import stream
+
+MARKUP = '<script>alert(1)</script>"><img src=x onerror=alert(2)>'
+CONTROL = "\x1b[31mred\x07\u202eflip\x9b"
+LATER = "2026-08-02T12:00:00Z"
+
+
+def add(store, bench, *runs, ref=None):
+    store.add(stream(*bench.links(), *runs), ref=ref)
+
+
+def measured(value, unit, metric="throughput"):
+    """Fields that make a run's primary measurement this one."""
+    return {"measurements": [{"metric": metric, "statistic": "mean", "unit": unit, "value": value}]}
+
+
+def serving(name, at="2026-08-01T12:00:00Z", **metrics):
+    """A serving run, which names links that no set holds. Each metric is a value and a unit."""
+    digests = {f"{role}Digest": "sha256:" + digit * 64 for role, digit in (("model", "1"), ("workload", "2"))}
+    spec = {
+        **digests,
+        "configurationDigest": "sha256:" + "3" * 64,
+        "harness": {"name": "load", "version": "1"},
+        "topology": {"acceleratorModel": "H100 PCIe/SXM", "acceleratorsPerNode": 8, "nodeCount": 1},
+        "qualityPolicy": "none",
+        "status": "valid",
+        "observedAt": at,
+        "measurements": [
+            {"metric": metric, "statistic": "mean", "unit": unit, "value": value}
+            for metric, (value, unit) in metrics.items()
+        ],
+    }
+    return {"apiVersion": "kernelindex.dev/v1alpha1", "kind": "ServingRun", "metadata": {"name": name}, "spec": spec}
