@@ -21,7 +21,15 @@ def _no_user_settings(tmp_path_factory):
     """Fixtures that outlive a test must not see the user's files either."""
     with pytest.MonkeyPatch.context() as patch:
         _use_home(patch, tmp_path_factory.mktemp("home"))
-        for name in ("KISTORE_DIR", "KISTORE_KEY", "KISTORE_TRUST", "KISTORE_AUTHOR", "KISTORE_DEBUG", "NO_COLOR"):
+        for name in (
+            "KISTORE_DIR",
+            "KISTORE_KEY",
+            "KISTORE_TRUST",
+            "KISTORE_AUTHOR",
+            "KISTORE_DEBUG",
+            "KISTORE_TOKEN",
+            "NO_COLOR",
+        ):
             patch.delenv(name, raising=False)
         yield
 

@@ -1,6 +1,6 @@
 """From what a user types to a ref, a commit, an object or a comparison group."""
 
-from kistore.errors import Fault, InputError, NotFoundError
+from kistore.errors import DamageError, Fault, InputError, NotFoundError
 from kistore.model import refs
 from kistore.model.digests import from_raw, hex_prefix, short
 from kistore.model.ranking import Run
@@ -68,6 +68,8 @@ def member(view: View, text: str) -> str:
         raise _ambiguous(text, [_describe(view, digest) for digest in found])
     if not found:
         raise _unknown(view, text)
+    if not view.snapshot.kinds(found[0]):
+        raise DamageError(f"{found[0]} is in the set, and no sound pack holds it")
     return found[0]
 
 

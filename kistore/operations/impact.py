@@ -20,7 +20,7 @@ def name_runs(snapshot: Snapshot, findings: list[Finding]) -> None:
         return
     standing_for = {digest: {digest, *_listed_by(snapshot, digest)} for finding in wanted for digest in finding.objects}
     at_fault = set().union(*standing_for.values())
-    has_blobs = any("blob" in snapshot.kinds(digest) or not snapshot.kinds(digest) for digest in standing_for)
+    has_blobs = any(snapshot.kinds(digest) in ([], ["blob"]) for digest in at_fault)
     runs = defaultdict(set)
     for head in {ref.commit for ref in snapshot.state.refs.values()}:
         view = View(snapshot, head)

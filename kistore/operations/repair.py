@@ -4,7 +4,6 @@ It never drops an object. A damaged file is set aside only once all that the sto
 """
 
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -116,11 +115,7 @@ def _set_aside(repository: Repository, path: Path) -> Path:
     folder = repository.local / "damaged"
     disk.make_folder(folder)
     target = folder / f"{path.stem}-{os.urandom(3).hex()}{path.suffix}"
-    try:
-        os.link(path, target)
-    except OSError:
-        shutil.copyfile(path, target)
-    disk.sync_folder(folder)
+    disk.share(path, target)
     return target.relative_to(repository.root)
 
 

@@ -79,7 +79,7 @@ class _Text:
         """Text may stand around documents, unless it is a piece of one, or is among the lines of JSON Lines."""
         if not words or words.isspace():
             return
-        if piece := json_text.FRAGMENT.search(words):
+        if piece := json_text.fragment(words):
             line = self._line(end) - words.count("\n", piece.start())
             yield self._file.fault("truncated: this is part of a document whose start is cut off or mistyped", line)
         elif (

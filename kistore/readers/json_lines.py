@@ -29,7 +29,12 @@ def has_lines(head: bytes) -> bool:
 def read(file: Input, options: Options) -> Iterator[Event]:
     yield file.source(FORMAT, 1)
     for number, block in blocks(file):
-        yield Work(_block, (file.label, number, block))
+        if block.count(b"\n", 0, 8192) < 200:
+            yield Work(_block, (file.label, number, block))
+            continue
+        lines = block.split(b"\n")  # Too short to be manifests: a few at a time, so that a refusal comes soon.
+        for at in range(0, len(lines), 1000):
+            yield Work(_block, (file.label, number + at, b"\n".join(lines[at : at + 1000])))
 
 
 def blocks(file: Input) -> Iterator[tuple[int, bytes]]:
@@ -55,7 +60,7 @@ def blocks(file: Input) -> Iterator[tuple[int, bytes]]:
 
 def _is_remark(data: bytes) -> bool:
     text = data.decode(errors="replace")
-    return text.isspace() or not (json_text.FRAGMENT.search(text) or re.search(CONFLICT_MARKER, text))
+    return text.isspace() or not (json_text.fragment(text) or re.search(CONFLICT_MARKER, text))
 
 
 def _block(label: str, first: int, block: bytes) -> list[Event]:

@@ -114,6 +114,11 @@ def _diagnose(text: str, start: int, error: Exception) -> tuple[Broken, int]:
     return Broken(min(at, len(text.rstrip())), message), restart.start() if restart else len(text)
 
 
+def fragment(words: str) -> re.Match[str] | None:
+    """Where text around JSON is itself part of a document: it has its keys, or closes what it never opened."""
+    return FRAGMENT.search(words) or (re.search(r"\}\}", words) if words.count("}") > words.count("{") else None)
+
+
 def line_at(text: str, at: int) -> int:
     return text.count("\n", 0, at) + 1
 

@@ -60,9 +60,8 @@ def ranking(group: Ranking) -> Iterator[str]:
     about.append(
         ("metric", "none" if len(metric) < 2 else f"{metric[0]} ({metric[1]}), {direction[group.lower_is_better]}")
     )
-    about.append(("key", group.comparison_key or "unknown until the workload is held"))
-    yield from pairs(about[:-1], indent=0)
-    yield from pairs(about[-1:], indent=0)
+    about.append(("key", short(group.comparison_key) if group.comparison_key else "unknown until the workload is held"))
+    yield from pairs(about, indent=0)
     listed = [run for run in group.runs if not run.excluded]
     values = [run.value for run in listed if run.value is not None]
     digits = min(quantities.digits_to_tell_apart(values), 5)

@@ -55,7 +55,7 @@ class CommitBuilder:
         self._transaction, self._ref, self._snapshot = transaction, ref, transaction.snapshot
         self._parent = View(self._snapshot, transaction.head(ref))
         self._empty = transaction.began_empty
-        self._maybe_lost = bool(self._snapshot.damaged_packs())  # then an object can be listed and not stored
+        self._maybe_lost = not self._snapshot.is_whole()  # then an object can be listed and not stored
         # By type: the hash of each object's first line in this commit. Later, different lines are rare.
         self._seen: dict[str, dict[bytes, int]] = {kind: {} for kind in history.TYPES}
         self._more_lines: set[tuple[bytes, int]] = set()

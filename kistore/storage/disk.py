@@ -66,6 +66,20 @@ def move(source: Path, target: Path) -> None:
     sync_folder(target.parent)
 
 
+def share(source: Path, target: Path) -> None:
+    """Gives a synced file a second name, durably; or a copy, where the file system has no links."""
+    remove(target)
+    try:
+        os.link(source, target)
+    except OSError:
+        with NewFile(target.parent) as new, open(source, "rb") as file:
+            while piece := file.read(1 << 20):
+                new.write(piece)
+            new.publish(target.name)
+    else:
+        sync_folder(target.parent)
+
+
 def make_folder(path: Path) -> None:
     if not path.is_dir():
         make_folder(path.parent)

@@ -12,7 +12,8 @@ VERSION = 2
 
 # Each column costs every add and verify a fifth of a microsecond a row, so what no query tests is kept packed.
 TABLES = {
-    "covers": "(generation INTEGER, fingerprint TEXT)",  # the store.json that the rest describes
+    # The store.json that the rest describes, and whether the packs were found to hold all that its refs need.
+    "covers": "(generation INTEGER, fingerprint TEXT, whole INTEGER)",
     # `damaged` is the file's stamp if some of it could not be read, so that it is read again once replaced.
     "packs": "(name TEXT PRIMARY KEY, first INTEGER, frames INTEGER, damaged TEXT) WITHOUT ROWID",
     "frames": "(id INTEGER PRIMARY KEY, type TEXT, offset INTEGER, size INTEGER, raw_size INTEGER, "

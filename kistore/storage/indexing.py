@@ -10,7 +10,7 @@ from kistore.model import comparison
 from kistore.model.digests import to_raw
 from kistore.model.links import WORKLOADS
 from kistore.model.reporter import Reporter
-from kistore.storage import index, lineage, scanning
+from kistore.storage import index, lineage, scanning, wholeness
 from kistore.storage.pack_file import PackFile
 from kistore.storage.pack_format import Frame
 from kistore.storage.rows import RANGED, SHIFT, Rows, frame_row
@@ -174,12 +174,17 @@ class Indexer:
             for row in self._db.execute(f"{GROUPS} WHERE key IS NULL AND workload = ?", (each,))
         ]
 
-    def cover(self, state: State, fingerprint: str) -> None:
-        """Records that the index now describes this store.json."""
+    def cover(self, state: State, fingerprint: str, *, trusted: bool = True) -> None:
+        """Records that the index now describes this store.json. A writer is `trusted` to keep a whole store whole."""
         self.settle()
-        lineage.keep(self._db, [to_raw(ref.commit) for ref in state.refs.values()])
+        heads = [ref.commit for ref in state.refs.values()]
+        was_whole = trusted and self._db.execute("SELECT whole FROM covers").fetchone() == (1,)
+        if not was_whole:
+            self.forget_lineages()  # A commit that was lacking may have come.
+        lineage.keep(self._db, map(to_raw, heads))
         self._db.execute("DELETE FROM covers")
-        self._db.execute("INSERT INTO covers VALUES (?, ?)", (state.generation, fingerprint))
+        row = (state.generation, fingerprint, was_whole or not wholeness.lacking(self._db, heads))
+        self._db.execute("INSERT INTO covers VALUES (?, ?, ?)", row)
 
 
 #: Rows for `computed_key`.
@@ -203,7 +208,6 @@ def catch_up(
     """Makes the index describe `state`, reading only the packs that it lacks."""
     indexed = dict(db.execute("SELECT name, damaged FROM packs")) if index.covers(db) else {}
     gone = indexed.keys() - packs.keys()
-    # Folding moves objects and loses none, but nothing here can tell it from pruning without reading it all.
     if not indexed or any(damaged is not None for damaged in indexed.values()) or len(gone) == len(indexed):
         index.reset(db)
         indexed, gone = {}, set()
@@ -211,6 +215,6 @@ def catch_up(
     indexer.add_packs([pack for name, pack in packs.items() if name not in indexed])
     for name in gone:
         indexer.drop_pack(name)
-    if gone:
+    if gone:  # They were probably folded, but may have been pruned.
         indexer.forget_keys()
-    indexer.cover(state, fingerprint)
+    indexer.cover(state, fingerprint, trusted=False)

@@ -125,7 +125,8 @@ class Repository:
         if self._index_path:
             return self._index_path
         path = self.local / "index.sqlite"
-        if self.root.name == FOLDER:
+        if self.root.name == FOLDER and not self.local.is_dir():
+            self.read_state()  # An unknown format is refused before anything is written.
             with contextlib.suppress(OSError):
                 self.local.mkdir(exist_ok=True)
         if os.access(self.local, os.W_OK) and (not path.exists() or os.access(path, os.W_OK)):
@@ -145,10 +146,9 @@ class Repository:
         with index.explained(path):
             snapshot = self._open(path, writing)
             try:
-                if not quiet and (damaged := snapshot.damaged_packs()):
-                    self.reporter.note(
-                        f"{damaged[0]} is damaged or missing, so answers may be short. Run `kistore verify`."
-                    )
+                if not quiet and not snapshot.is_whole():
+                    what = next(iter(snapshot.damaged_packs()), "Some of the history")
+                    self.reporter.note(f"{what} is damaged or missing, so answers may be short. Run `kistore verify`.")
                 yield snapshot
             finally:
                 snapshot.db.close()

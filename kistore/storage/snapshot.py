@@ -48,6 +48,10 @@ class Snapshot:
         marked = {name for (name,) in self.db.execute("SELECT name FROM packs WHERE damaged IS NOT NULL")}
         return [pack.label for name, pack in self.packs.items() if name in marked or pack.outward_fault()]
 
+    def is_whole(self) -> bool:
+        """False if the store is known to lack something that a ref needs."""
+        return not self.damaged_packs() and self.db.execute("SELECT whole FROM covers").fetchone() == (1,)
+
     def kinds(self, digest: str) -> list[str]:
         """What the store holds these bytes as: a manifest's kind, another type, or `invalid <type>`."""
         return [
@@ -67,8 +71,8 @@ class Snapshot:
         raw = to_raw(digest)
         copies = self.db.execute("SELECT id, kind FROM objects WHERE digest = ? ORDER BY id DESC", (raw,)).fetchall()
         if not copies:
-            if self.damaged_packs():
-                raise DamageError(f"{digest} cannot be read: a pack is damaged")
+            if not self.is_whole():
+                raise DamageError(f"{digest} cannot be read: the store is damaged")
             raise NotFoundError(f"the store does not hold {digest}")
         for at, kind in copies:
             try:

@@ -37,7 +37,7 @@ class Writing(Base):
         return add(
             self._repository(create=True),
             _flat(inputs),
-            Options(**options),
+            Options(known_keys=self._known_keys, **options),
             ref=ref,
             author=self._author,
             message=message,

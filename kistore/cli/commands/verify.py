@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from kistore.cli import options, output
+from kistore.cli import options, output, remote_options
 from kistore.render import outcomes
 
 
@@ -23,5 +23,5 @@ def command(**flags: Any) -> None:
     Example:
       kistore verify --strict
     """
-    result = options.store().verify(**flags)
+    result = options.store().verify(**flags, token=remote_options.token())
     output.verdict(result, outcomes.verified, result.ok)

@@ -1,0 +1,81 @@
+"""Past each limit, input is refused in bounded memory."""
+
+import gzip
+import io
+import json
+import tracemalloc
+
+import pytest
+import zstandard
+
+import kistore
+from tests.builders import lines, manifest, project
+
+GOOD = lines(project("p"))
+YAML = b"apiVersion: kernelindex.dev/v1alpha1\nkind: SoftwareProject\nmetadata: {name: p}\n"
+MIB = 1 << 20
+
+
+def repeated(start, piece, megabytes):
+    """zstd frames, which expand to `start` and then that much of `piece`."""
+    return zstandard.compress(start) + zstandard.compress(piece * (MIB // len(piece))) * megabytes
+
+
+def aliases():
+    levels = [b"a0: &a0 [x, x, x, x, x, x, x, x, x]\n"]
+    return YAML + b"".join(
+        levels + [b"a%d: &a%d [%b]\n" % (at, at, b", ".join([b"*a%d" % (at - 1)] * 9)) for at in range(1, 12)]
+    )
+
+
+def deep_aliases():
+    return YAML + b"a0: &a0 x\n" + b"".join(b"a%d: &a%d [[[[*a%d]]]]\n" % (at, at, at - 1) for at in range(1, 100))
+
+
+CASES = {
+    "manifest size": (
+        lambda: lines(
+            manifest("SoftwareProject", "p", {"name": "p", "packages": [{"ecosystem": "a" * 5 * MIB, "name": ""}]})
+        ),
+        "limit of 4 MiB",
+    ),
+    "json nesting": (lambda: GOOD.replace(b'"p"}}', b"[" * 70 + b"]" * 70 + b"}}"), "64 levels"),
+    "json nesting without end": (lambda: GOOD.replace(b'"p"}}', b"[" * 500_000), "64 levels"),
+    "yaml nesting": (lambda: YAML + b"spec: " + b"[" * 5000, "64 levels"),
+    "yaml nesting by aliases": (deep_aliases, "64 levels"),
+    "yaml aliases": (aliases, "200,000 nodes"),
+    "yaml size": (lambda: repeated(YAML, b"# x\n", 9), "limit of 8 MiB"),
+    "line length": (lambda: repeated(GOOD * 2 + b'{"a":"', b"a", 4000), "longer than the limit of 16 MiB"),
+    "document size": (lambda: repeated(b"[" + GOOD, b" ", 4000), "limit of 128 MiB"),
+    "zstd expansion": (lambda: repeated(GOOD * 2, b"\n", 20_000), "expands past the limit"),
+    "gzip expansion": (lambda: gzip.compress(GOOD * 2) + gzip.compress(b"\n" * MIB) * 300, "expands past the limit"),
+    "long number": (lambda: GOOD.replace(b'"p"}}', b"1" * 100_000 + b"}}"), "thousands of digits"),
+    "many faults": (lambda: repeated(GOOD * 2, b"{}\n", 100), "at least 100 faults"),
+    "many broken starts": (lambda: GOOD + b'x {"a" ' * 100_000, "too much of the file is not JSON"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_limit(case):
+    make, words = CASES[case]
+    data = io.BytesIO(make())
+    tracemalloc.start()
+    try:
+        with pytest.raises(kistore.InputError) as caught:
+            kistore.Store.digest(data)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert words in str(caught.value)
+    assert peak < 100 * MIB
+
+
+def test_a_large_manifest_within_the_limit_is_stored(store):
+    large = manifest(
+        "SoftwareProject",
+        "p",
+        {"name": "p", "packages": [{"ecosystem": "pypi", "name": f"n{at}"} for at in range(30_000)]},
+    )
+    store.add(io.BytesIO(json.dumps(large).encode()))
+    assert store.show("p").manifest == large
+    assert store.verify().ok

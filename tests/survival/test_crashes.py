@@ -1,0 +1,161 @@
+"""Fails every write, fsync, rename and removal of each command in turn, as an error and as a power cut."""
+
+import contextlib
+import io
+import itertools
+import shutil
+
+import pytest
+
+import kistore
+from kistore.storage import disk, pack_writer
+from tests.builders import Bench, project, stream
+from tests.storage import packs
+from tests.survival.faulty_disk import FaultyDisk, PowerCut, lay_out
+
+BENCH = Bench()
+RUNS = [BENCH.run("a", 100), BENCH.run("b", 200, status="timeout")]
+
+
+def with_runs(store):
+    store.add(stream(*RUNS, *BENCH.links()))
+
+
+def with_side(store):
+    with_runs(store)
+    store.add(stream(project("side")), ref="side")
+
+
+def about_to_fold(store):
+    for at in range(7):
+        store.add(stream(project(f"p{at}")))
+
+
+def with_garbage(store):
+    with_side(store)
+    store.ref_delete("side")
+
+
+def with_mirror(store):
+    other = kistore.Store(store.path.parent.parent / "other")
+    with_runs(other)
+    other.push(str(store.path.parent.parent / "mirror"))
+    store.add(stream(project("own")))
+    store.remote_add("origin", str(store.path.parent.parent / "mirror"))
+
+
+def without_state(store):
+    with_side(store)
+    (store.path / "store.json").unlink()
+
+
+def with_damaged_footer(store):
+    with_side(store)
+    packs.flip(packs.packs(store)[0], -50)
+
+
+#: By name: what makes the store, and the command.
+SCENARIOS = {
+    "first add": (lambda store: None, with_runs),
+    "add": (with_runs, lambda store: store.add(stream(project("new")))),
+    "add of several packs": (
+        with_runs,
+        lambda store: store.add([io.BytesIO(bytes([at]) * 200_000) for at in range(2)], blob=True),
+    ),
+    "merge": (with_side, lambda store: store.merge("side")),
+    "publish": (with_runs, lambda store: store.publish("public", status="passed")),
+    "folding": (about_to_fold, lambda store: store.add(stream(project("last")))),
+    "gc": (with_side, lambda store: store.gc()),
+    "prune": (with_garbage, lambda store: store.gc(prune=True)),
+    "fetch": (with_mirror, lambda store: store.fetch()),
+    "pull": (with_mirror, lambda store: store.pull()),
+    "repair of store.json": (without_state, lambda store: store.verify(repair=True)),
+    "repair of a pack": (with_damaged_footer, lambda store: store.verify(repair=True)),
+}
+
+
+def condition(store):
+    """The members of each set, or else what is wrong."""
+    try:
+        errors = {finding.code for finding in store.verify().errors}
+    except kistore.StoreError as error:
+        assert "there is no store" in str(error)
+        return {}
+    return errors or {
+        ref.name: {item.digest for item in store.ls(kind="all", ref=ref.name)} for ref in store.ref_list()
+    }
+
+
+class Trial:
+    def __init__(self, folder, scenario, monkeypatch):
+        prepare, self.command = SCENARIOS[scenario]
+        self._folder, self._monkeypatch, self._names = folder, monkeypatch, itertools.count()
+        if "several packs" in scenario:
+            monkeypatch.setattr(pack_writer, "PACK_BYTES", 10)
+        (folder / "start").mkdir()
+        prepare(kistore.Store(folder / "start"))
+        self.old = condition(self._copy())
+        store, self.complete, _ = self.run()
+        self.new = condition(store)
+        assert isinstance(self.new, dict)
+
+    def _copy(self):
+        return kistore.Store(shutil.copytree(self._folder / "start", self._folder / str(next(self._names))))
+
+    def run(self, *arguments, **settings):
+        """The store, the disk, and whether the command said that it was done."""
+        store = self._copy()
+        faulty = FaultyDisk(store.path.parent, *arguments, **settings)
+        with self._monkeypatch.context() as patch, contextlib.suppress(kistore.StoreError, PowerCut):
+            patch.setattr(disk, "os", faulty)
+            self.command(store)
+            return store, faulty, True
+        return store, faulty, False
+
+    def check(self, store, acknowledged):
+        assert condition(store) in ([self.new] if acknowledged else [self.old, self.new])
+        self.command(store)
+        assert condition(store) == self.new
+
+    def check_power_cut(self, faulty, acknowledged, seen):
+        for survivor in faulty.survivors():
+            if (
+                mark := (acknowledged, *((path.parent, len(content or b"")) for path, content in survivor.items()))
+            ) not in seen:
+                seen.add(mark)
+                lay_out(survivor, folder := self._folder / str(next(self._names)))
+                # What the command needs of `local/` was there before it began. The index is then one that is behind.
+                if (folder / ".kistore").is_dir() and (self._folder / "start/.kistore/local").is_dir():
+                    shutil.copytree(self._folder / "start/.kistore/local", folder / ".kistore/local")
+                self.check(kistore.Store(folder), acknowledged)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_any_call_may_fail(tmp_path, monkeypatch, scenario):
+    trial = Trial(tmp_path, scenario, monkeypatch)
+    assert trial.complete.calls >= 5
+    for call in range(1, trial.complete.calls + 1):
+        store, faulty, acknowledged = trial.run(call)
+        assert faulty.failed
+        trial.check(store, acknowledged)
+
+
+def cut_power_everywhere(trial, **settings):
+    seen = set()
+    for call in range(1, trial.complete.calls + 2):  # The last is after the command has ended.
+        _, faulty, acknowledged = trial.run(call, power_cut=True, **settings)
+        trial.check_power_cut(faulty, acknowledged, seen)
+    assert acknowledged
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_power_may_be_cut_at_any_call(tmp_path, monkeypatch, scenario):
+    cut_power_everywhere(Trial(tmp_path, scenario, monkeypatch))
+
+
+@pytest.mark.parametrize("fsync", [1, 2, 3, 4], ids=["pack", "packs folder", "store.json", "store folder"])
+def test_the_power_cut_test_fails_without_any_one_fsync(tmp_path, monkeypatch, fsync):
+    trial = Trial(tmp_path, "add", monkeypatch)
+    assert trial.complete.fsyncs == 4
+    with pytest.raises(AssertionError):
+        cut_power_everywhere(trial, ignore_fsync=fsync)
