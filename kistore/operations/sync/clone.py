@@ -69,14 +69,14 @@ def _workplace(folder: Path) -> Iterator[Path]:
             os.replace(waiting, kept)
         shutil.rmtree(root, ignore_errors=True)
 
-    disk.make_folder(place)
-    lock = filelock.FileLock(place / "lock")
+    lock, stays = filelock.FileLock(place / "lock"), False
     try:
-        lock.acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(f"another kistore is cloning to {folder}", "Wait for it, or pick another folder.") from None
-    resumable = False
-    try:
+        disk.make_folder(place)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            stays = True
+            raise InputError(f"another kistore is cloning to {folder}", "Wait, or pick another folder.") from None
         keep_only_packs()
         if kept.is_dir():
             disk.make_folder(waiting.parent)
@@ -84,11 +84,11 @@ def _workplace(folder: Path) -> Iterator[Path]:
         yield root
     except (Interrupted, KeyboardInterrupt):
         keep_only_packs()
-        resumable = any(kept.glob("*.pack"))
+        stays = any(kept.glob("*.pack"))
         raise
     finally:
         lock.release()
-        if not resumable:
+        if not stays:
             shutil.rmtree(place, ignore_errors=True)
             for each in made:
                 with contextlib.suppress(OSError):

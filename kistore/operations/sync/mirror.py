@@ -55,7 +55,7 @@ def _read(backend: Backend) -> Seen | None:
     try:
         stored = retried(backend.read_state)
     except DamageError as error:
-        if error.advice:
+        if error.advice:  # A bundle explains its own faults.
             raise
         raise DamageError(f"{place} is refused: {error.message}", "Check the URL.") from None
     if stored is None:

@@ -62,8 +62,8 @@ class Delivery:
             self._adopt(transaction, [pack.live for pack in whole])
             self.objects += sum(pack.footer().rows for pack in whole)
         # The packs with the commits are the likeliest to have what those list.
-        order = sorted(self._packs.packs[::-1], key=lambda pack: self._commits.isdisjoint(pack.commits))
-        order = [pack for pack in order if pack not in whole] if whole else order
+        order = [pack for pack in reversed(self._packs.packs) if pack.name not in transaction.snapshot.packs]
+        order.sort(key=lambda pack: self._commits.isdisjoint(pack.commits))
         writer = PackWriter(folder)
         picker = Picker(writer.add, writer.add_stream)
         hinted = {("commit", commit) for commit in self._commits if not ancestry.holds(db, commit)}

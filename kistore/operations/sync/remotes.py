@@ -11,8 +11,8 @@ import msgspec
 
 from kistore.errors import InputError, NotFoundError
 from kistore.model import refs
-from kistore.operations.sync import seals
 from kistore.operations.sync.results import Remote
+from kistore.operations.sync.seals import public_key
 from kistore.storage import backends, remote_config
 from kistore.storage.backends.base import Backend
 from kistore.storage.remote_config import Settings
@@ -90,7 +90,7 @@ def settings_of(url: str, publishers: Sequence[str], origin: str | None, *, keys
     location = backends.locate(url)
     if any("\ud800" <= each <= "\udfff" for each in location + (origin or "")):
         raise InputError("a remote's path and origin must be valid Unicode")
-    return Settings(location, list(dict.fromkeys(map(seals.public_key, publishers) if keys else publishers)), origin)
+    return Settings(location, list(dict.fromkeys(map(public_key, publishers) if keys else publishers)), origin)
 
 
 def _check_name(name: str) -> None:

@@ -22,6 +22,8 @@ def locate(text: str) -> str:
     """One spelling of a path or URL, which is safe to store and to show. No error repeats what might be secret."""
     if not text or "\0" in text:
         raise InputError("a remote's path or URL cannot be empty, or hold a NUL")
+    if re.match(r"[^/\\@]+@[^/\\:]+:|[^/\\:]{2,}:[^/\\@]*@", text) and not os.path.exists(text):
+        raise InputError("kistore cannot reach a remote over SSH", "Mount its folder, or use a web host or a bucket.")
     if not is_url(text):
         path = Path(os.path.realpath(os.path.expanduser(text)))
         return str(path.parent if path.name == FOLDER and path.is_dir() else path)

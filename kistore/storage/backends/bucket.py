@@ -24,7 +24,7 @@ except ImportError:
 _PROBE = ".write-check"
 _NO_SUCH_VERSION: Any = {"e_tag": '"00000000000000000000000000000000"', "version": "1"}
 _IN_ONE_REQUEST = 128 * limits.MIB
-_LOST = (exceptions.AlreadyExistsError, exceptions.PreconditionError)
+_ENDPOINTS = ("AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AZURE_STORAGE_ENDPOINT")
 
 
 class Bucket(Backend):
@@ -56,7 +56,7 @@ class Bucket(Backend):
         try:
             with self._request():
                 reply = obstore.get(self._reader, state.FILE)
-                version = {"e_tag": reply.meta["e_tag"], "version": reply.meta["version"]}
+                version = {key: value for key, value in reply.meta.items() if key in ("e_tag", "version") and value}
                 return Versioned(b"".join(self._body(reply, limits.STATE_BYTES)), version)
         except Absent:
             return None
@@ -79,13 +79,16 @@ class Bucket(Backend):
     def write_once(self, path: str, source: Path) -> None:
         self._probe()
         size = source.stat().st_size
-        with self._request(size), contextlib.suppress(*_LOST):
-            if size <= _IN_ONE_REQUEST:
-                obstore.put(self._writer, path, source, mode="create")
-            else:  # An upload in parts cannot be conditional. A pack's name is its hash, so it needs no condition.
-                obstore.put(
-                    self._writer, path, source, chunk_size=max(16 * limits.MIB, size // 9000), max_concurrency=4
-                )
+        if size > _IN_ONE_REQUEST:
+            # An upload in parts cannot be conditional. A pack's name is its hash, so it needs no condition.
+            with self._request(size):
+                part = max(16 * limits.MIB, size // 9000)
+                obstore.put(self._writer, path, source, chunk_size=part, max_concurrency=4)
+        elif not self._put(path, source, "create"):
+            try:  # The refusal may have been for an earlier try that was still under way, and then failed.
+                self.read_range(path, 0, 1)
+            except Absent:
+                raise Interrupted(f"an upload to {self.label} was cut short") from None
 
     def swap_state(self, data: bytes, expected: Versioned | None) -> None:
         self._probe()
@@ -113,13 +116,15 @@ class Bucket(Backend):
             )
         self._probed = True
 
-    def _put(self, path: str, data: bytes, mode: Any, attributes: dict[str, str] | None = None) -> bool:
+    def _put(self, path: str, data: bytes | Path, mode: Any, attributes: dict[str, str] | None = None) -> bool:
         """False if the condition did not hold."""
-        with self._request(len(data)):
+        with self._request(data.stat().st_size if isinstance(data, Path) else len(data)):
             try:
                 obstore.put(self._writer, path, data, mode=mode, attributes=attributes)
-            except _LOST:
+            except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
                 return False
+            except FileNotFoundError:
+                raise self._no_bucket() from None
         return True
 
     def _body(self, reply: Any, most: int) -> Iterator[bytes]:
@@ -140,7 +145,7 @@ class Bucket(Backend):
         code = re.search(r"<Code>([A-Za-z]{1,60})</Code>", text)
         answer = " ".join(filter(None, [status and f"HTTP {status[1]}", code and code[1]]))
         if code and code[1] in ("NoSuchBucket", "ContainerNotFound"):
-            return StoreError(f"there is no bucket for {self.label}", "Check the URL, or make the bucket first.")
+            return self._no_bucket()
         if isinstance(error, FileNotFoundError):
             return Absent("it is missing", None)
         if isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError):
@@ -154,5 +159,5 @@ class Bucket(Backend):
         cause = "timed out" if re.search(r"timed ?out", text, re.IGNORECASE) else "failed or was dropped"
         return Interrupted(f"the connection to {self.label} {cause}")
 
-
-_ENDPOINTS = ("AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AZURE_STORAGE_ENDPOINT")
+    def _no_bucket(self) -> StoreError:
+        return StoreError(f"there is no bucket for {self.label}", "Check the URL, or make the bucket first.")

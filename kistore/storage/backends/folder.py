@@ -15,6 +15,7 @@ from kistore.storage.backends.base import CHUNK, Absent, Backend, Listed, LostSw
 from kistore.storage.repository import FOLDER, Repository
 
 _LOCK = ".lock"
+_MARKS_OF_A_STORE = ("local/lock", "local/index.sqlite")
 
 
 class Folder(Backend):
@@ -23,7 +24,7 @@ class Folder(Backend):
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))
         self._root = path / FOLDER if os.path.isdir(path / FOLDER) else path
-        if self._root.name == FOLDER or os.path.isfile(self._root / "local" / "index.sqlite"):
+        if self._root.name == FOLDER or any(os.path.isfile(self._root / each) for each in _MARKS_OF_A_STORE):
             self.store = self._root
 
     def read_state(self) -> Versioned | None:
