@@ -1,5 +1,7 @@
 """`site`: what its pages say, a comparison group at a time."""
 
+import copy
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ from kistore.operations.rank import Ranking, rank
 from kistore.operations.results import Result
 from kistore.operations.show import ShownRun, show_group
 from kistore.operations.standing import Judge
-from kistore.storage.view import Group
+from kistore.storage.view import Group, View
 
 
 class Site(Result, kw_only=True):
@@ -42,6 +44,18 @@ class RunContent(NamedTuple):
     citation: Citation
 
 
+class _Remembering(View):
+    """`rank`, `show`, `audit` and `cite` each ask for the same objects in turn. Each is read and hashed once."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(copy.copy(view.snapshot), view.head)
+        # The copy leaves the original as it was, and reads through it so that they have one cache of frames.
+        self.snapshot.stream = view.snapshot.stream  # type: ignore[method-assign]
+        for owner, names in ((self.snapshot, ("read", "manifest")), (self, ("entry", "listed", "shown_line"))):
+            for name in names:
+                setattr(owner, name, functools.lru_cache(maxsize=1024)(getattr(owner, name)))
+
+
 def run_address(digest: str) -> str:
     return f"runs/{digest[7:]}.html"
 
@@ -50,15 +64,15 @@ def contents(
     judge: Judge, filters: Filters, *, ref: str, url: str | None, origin: str | None
 ) -> Iterator[tuple[GroupContent, Iterator[RunContent]]]:
     """Take each group's runs before the next group. `url` ends in a slash."""
+    judge = Judge(_Remembering(judge.view), judge.trust)
     describer, auditor = Describer(judge.view), Auditor(judge)
 
-    def runs(group: Group, standings: list[Standing], wanted: set[str]) -> Iterator[RunContent]:
-        for standing, shown in zip(standings, show_group(judge, group, standings), strict=True):
-            if shown.digest in wanted:
-                permalink = url and url + run_address(shown.digest)
-                citation = cite(judge, group, standing, ref=ref, permalink=permalink, origin=origin)
-                data = judge.view.snapshot.read(shown.digest)
-                yield RunContent(shown, data, *auditor.chain(group, standings, standing), citation)
+    def runs(group: Group, standings: list[Standing], chosen: list[Standing]) -> Iterator[RunContent]:
+        for standing, shown in zip(chosen, show_group(judge, group, standings, chosen), strict=True):
+            permalink = url and url + run_address(shown.digest)
+            citation = cite(judge, group, standing, ref=ref, permalink=permalink, origin=origin)
+            data = judge.view.snapshot.read(shown.digest)
+            yield RunContent(shown, data, *auditor.chain(group, standings, standing), citation)
 
     for group, standings, chosen in selected_groups(judge, filters):
         wanted = {each.run.digest for each in chosen}
@@ -68,7 +82,7 @@ def contents(
         name = group.key[7:] if group.key else f"unkeyed-{group.id.hex()}"
         facts = describer.group(group.basis)
         content = GroupContent(f"groups/{name}.html", facts, rankings, len(standings) - len(chosen))
-        yield content, runs(group, standings, wanted)
+        yield content, runs(group, standings, chosen)
 
 
 def _metrics(group: Group) -> list[str | None]:

@@ -55,6 +55,17 @@ def test_a_group_is_ranked_drawn_to_scale_and_has_its_records(store, race):
     assert "wrong" in excluded and "incorrect numerical" in excluded and "wrong" not in ranking + records
 
 
+def test_one_very_slow_run_does_not_flatten_the_charts(store):
+    bench = Bench()
+    times = [1000, 900, 800, 700, 600, 500, 400, 300, 1_000_000]
+    add(store, bench, *(bench.run(f"v{day}", ns, at=f"2026-07-0{day}T00:00:00Z") for day, ns in enumerate(times, 1)))
+    store.site("site")
+    page = group_page("site", bench.key())
+    assert [each["width"] for each in page.all("rect")][4::4] == ["20.0%", "100.0%"]
+    assert len([each for each in page.all("line") if each.get("class") == "cut"]) == 1
+    assert "A broken bar goes off the scale" in page.text and "1 run is off the scale" in page.text
+
+
 def test_the_record_of_a_rate_goes_up(store):
     bench = Bench()
     add(store, bench, bench.run("one", **measured(5, "qps")), bench.run("two", at=LATER, **measured(3, "qps")))

@@ -48,11 +48,12 @@ def _tree(node: Node, seen: set[object]) -> str:
     seen.add(node.digest)
     notes = []
     for each in node.origins:
-        brought = (
-            f"Commit {short(each.commit)} by {each.author} on {each.time[:10]}, from {listings.source(each.source)}"
-        )
-        notes += [f"Commit {short(each.commit)}, as above" if brought in seen else brought]
-        seen.add(brought)
+        if (origin := (each.commit, *each.source.values())) in seen:
+            notes.append(f"Commit {short(each.commit)}, as above")
+        else:
+            seen.add(origin)
+            source = listings.source(each.source)
+            notes.append(f"Commit {short(each.commit)} by {each.author} on {each.time[:10]}, from {source}")
     if others := [name for name in dict.fromkeys(each.name for each in node.origins) if name][1:]:
         notes.append(f"Also listed as {', '.join(others)}")
     if node.kind == "blob" and node.size is not None:

@@ -1,5 +1,7 @@
-"""Where the marks of a group's charts go. Lengths are percentages, so a chart fits any screen and its text keeps its size."""
+"""Where the marks of a group's charts go. Lengths are percentages, so a chart fits any screen with no scaled text."""
 
+import itertools
+import statistics
 from typing import NamedTuple
 
 from kistore.model.ranking import moment
@@ -9,9 +11,12 @@ from kistore.render import quantities
 
 _TOP, _BOTTOM = 10, 150  # of the history's plot, in pixels
 
+_REACH = 5  # times the median; one run a thousand times slower would leave every other bar a sliver
+
 
 class Bar(NamedTuple):
     width: float
+    is_cut: bool
     whisker: tuple[float, float] | None
 
 
@@ -23,7 +28,8 @@ class Point(NamedTuple):
 
 
 class History(NamedTuple):
-    points: list[Point]  # the runs that set no record
+    points: list[Point]  # the runs that set no record, as far as the plot reaches
+    beyond: int  # those that it does not
     records: list[Point]  # oldest first
     steps: list[tuple[float, float, float, float]]  # x1, y1, x2, y2
     ticks: list[tuple[float, str]]
@@ -40,12 +46,19 @@ def bars(runs: list[RankedRun]) -> list[Bar | None]:
     """From zero, for the ranked runs."""
     ends = [size(run, each) for run in runs if run.rank for each in (run.value, *(run.interval or ()))]
     longest = max(ends, default=0)
+    if len(sizes := [size(run) for run in runs if run.rank]) >= 8:
+        reach = max(_REACH * statistics.median(sizes), sizes[0])  # The leader's bar is always whole.
+        longest = min(longest, reach) if reach > 0 else longest
 
     def at(run: RankedRun, value: float | None) -> float:
-        return round(100 * (max(size(run, value), 0) / longest), 2)
+        return round(100 * min(max(size(run, value), 0) / longest, 1.0), 2)
 
     return [
-        Bar(max(at(run, run.value), 0.3), run.interval and (at(run, run.interval[0]), at(run, run.interval[1])))
+        Bar(
+            max(at(run, run.value), 0.3),
+            size(run) > longest,
+            run.interval and (at(run, run.interval[0]), at(run, run.interval[1])),
+        )
         if run.rank and longest > 0
         else None
         for run in runs
@@ -55,33 +68,35 @@ def bars(runs: list[RankedRun]) -> list[Bar | None]:
 def history(runs: list[RankedRun], lower_is_better: bool, digits: int) -> History | None:
     """The best value so far, by the time observed. Only ranked runs set records."""
     sign = 1 if lower_is_better else -1
-    timed = sorted(((moment(run.observed_at), sign * size(run), run.digest, run) for run in runs if run.rank))
+    timed = sorted((run for run in runs if run.rank), key=lambda run: (moment(run.observed_at), sign * size(run)))
     if not timed:
         return None
-    first, span = timed[0][0], timed[-1][0] - timed[0][0]
-    least, most = (pick((each[3] for each in timed), key=size) for pick in (min, max))
-    low, high = size(least), size(most)
+    records, others = timed[:1], []
+    for run in timed[1:]:
+        (records if sign * size(run) < sign * size(records[-1]) else others).append(run)
+    # The plot is of the records, with room for the better half of the runs.
+    sizes = [*map(size, records), sorted(map(size, timed), reverse=not lower_is_better)[len(timed) // 2]]
+    low, high = min(sizes), max(sizes)
+    first, span = moment(timed[0].observed_at), moment(timed[-1].observed_at) - moment(timed[0].observed_at)
 
     def y(value: float) -> float:
         return round(_BOTTOM - (_BOTTOM - _TOP) * ((value - low) / (high - low) if high > low else 0.5), 1)
 
-    found = History([], [], [], [], *_ends(timed[0][3].observed_at, timed[-1][3].observed_at))
-    best = None
-    for when, value, _, run in timed:
-        x = round(2 + 96 * ((when - first) / span if span else 0.5), 2)
-        point = Point(x, y(size(run)), run, quantities.quantity(run.value, run.unit, digits))
-        if best is None or value < best:
-            best = value
-            found.records.append(point)
-        else:
-            found.points.append(point)
-    for point, following in zip(found.records, [*found.records[1:], None], strict=True):
-        found.steps.append((point.x, point.y, following.x if following else 100, point.y))
-        found.steps.extend([(following.x, point.y, following.x, following.y)] if following else [])
-    scale = measure(least.unit or "").scale
-    for value in dict.fromkeys((low, low / 2 + high / 2, high)):
-        found.ticks.append((y(value), quantities.quantity(value / scale, least.unit, digits)))
-    return found
+    def point(run: RankedRun) -> Point:
+        x = round(2 + 96 * ((moment(run.observed_at) - first) / span if span else 0.5), 2)
+        return Point(x, y(size(run)), run, quantities.quantity(run.value, run.unit, digits))
+
+    marked, points = list(map(point, records)), [point(run) for run in others if low <= size(run) <= high]
+    steps = [(marked[-1].x, marked[-1].y, 100.0, marked[-1].y)]
+    for old, new in itertools.pairwise(marked):
+        steps += [(old.x, old.y, new.x, old.y), (new.x, old.y, new.x, new.y)]
+    unit = timed[0].unit or ""
+    ticks = [
+        (y(value), quantities.quantity(value / measure(unit).scale, unit, digits))
+        for value in dict.fromkeys((low, low / 2 + high / 2, high))
+    ]
+    ends = _ends(timed[0].observed_at, timed[-1].observed_at)
+    return History(points, len(others) - len(points), marked, steps, ticks, *ends)
 
 
 def _ends(start: str, end: str) -> tuple[str, str]:

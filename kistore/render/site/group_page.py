@@ -50,13 +50,17 @@ def _chart(ranking: Ranking) -> _Chart:
     runs = [run for run in ranking.runs if not run.excluded]
     digits = min(quantities.digits_to_tell_apart([run.value for run in runs if run.value is not None]), 5)
     metric, statistic, *_ = [*ranking.metric.replace("·", ":").split(":"), ""]
-    captions = ["Bars start at zero."] * any(run.rank for run in runs)
+    name = metric.replace("_", " ").capitalize() + f" ({statistic})" * (statistic != "unspecified")
+    bars = charts.bars(runs)
+    captions = ["Bars start at zero."] * any(bars) + ["A broken bar goes off the scale."] * any(
+        each.is_cut for each in bars if each
+    )
     if any(run.interval for run in runs):
         captions.append("Whiskers are 95% intervals.")
         captions += ["Runs whose intervals overlap share a rank."] * (not ranking.source_native)
     captions += ["Source-native comparison: only equal values tie."] * ranking.source_native
     return _Chart(
-        heading=f"{metric.replace('_', ' ').capitalize()} ({statistic}), {_DIRECTIONS[ranking.lower_is_better]}",
+        heading=f"{name}, {_DIRECTIONS[ranking.lower_is_better]}",
         caption=" ".join(captions),
         has_baseline=any(run.speedup for run in runs),
         rows=[
@@ -67,7 +71,7 @@ def _chart(ranking: Ranking) -> _Chart:
                 quantities.interval(run.interval, run.value or 0, run.unit or "") if run.interval else "",
                 "baseline" if run.baseline else f"{quantities.figure(run.speedup)}×" if run.speedup else "",
             )
-            for run, bar in zip(runs, charts.bars(runs), strict=True)
+            for run, bar in zip(runs, bars, strict=True)
         ],
         history=charts.history(runs, bool(ranking.lower_is_better), digits),
     )

@@ -20,7 +20,7 @@ def _finalize(value: Any) -> Any:
 
 def _block(text: str) -> Markup:
     """For <pre>, where lines stay lines."""
-    return Markup.escape(safe_lines(text))
+    return Markup.escape(text if text.replace("\n", "").isprintable() else safe_lines(text))
 
 
 @functools.cache
