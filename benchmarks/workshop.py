@@ -124,13 +124,13 @@ class Workshop:
 
     @functools.cached_property
     def group(self):
-        """The runs of a typical group of the catalog: the first that has five."""
+        """The runs of a typical group of the catalog: the first that has 5 to 20."""
         groups = {}
         for name, manifest in self.catalog.items():
             if manifest["kind"] == "BenchmarkRun":
                 links = tuple(manifest["spec"][f"{role}Digest"] for role in ("workload", "protocol", "environment"))
                 groups.setdefault(links, []).append(name)
-        return next(runs for runs in groups.values() if len(runs) == 5)
+        return next(runs for runs in groups.values() if 5 <= len(runs) <= 20)
 
     def _chain(self, name):
         manifest = self.catalog[name]

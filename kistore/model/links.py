@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from msgspec import UNSET, Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from kistore.model.fields import Artifact
 from kistore.model.kinds.implementation import LicenceFile, SourceFile
@@ -58,6 +58,9 @@ _DIRECT = {
 }
 
 
+_LEAVES = frozenset({str, int, float, bool, list, tuple, UnsetType})  # No list holds a link to a blob.
+
+
 class BlobLink(NamedTuple):
     field: str
     digest: str
@@ -81,4 +84,5 @@ def blob_links(value: Any, field: str = "") -> Iterator[BlobLink]:
             else zip(value.__struct_encode_fields__, structs.astuple(value), strict=True)
         )
         for name, item in pairs:
-            yield from blob_links(item, f"{field}.{name}" if field else name)
+            if type(item) not in _LEAVES:
+                yield from blob_links(item, f"{field}.{name}" if field else name)

@@ -85,7 +85,8 @@ class Input:
     def line_blocks(self) -> Iterator[tuple[int, bytes]]:
         """Whole lines, some hundreds of kilobytes at a time, each block with the number of its first line."""
         number, waiting, size = 1, list[bytes](), 0
-        for chunk in self.chunks():
+        only_returns = b"\r" in self.head and b"\n" not in self.head
+        for chunk in (each.replace(b"\r", b"\n") for each in self.chunks()) if only_returns else self.chunks():
             if size + (chunk.find(b"\n") if b"\n" in chunk else len(chunk)) > limits.LINE_BYTES:
                 raise Unreadable(f"the line is longer than the limit of {limits.LINE_BYTES >> 20} MiB", number)
             lines, newline, rest = chunk.rpartition(b"\n")

@@ -19,6 +19,7 @@ _OPENS = re.compile(rb"(?m)^[ \t]*\{")
 
 def has_lines(head: bytes) -> bool:
     """Whether the first line that opens an object also closes it, and is not an item of a list."""
+    head = head.replace(b"\r", b"\n")
     first = _OPENS.search(head)
     if first is None or head[: first.start()].rstrip().endswith(b"["):
         return False

@@ -31,6 +31,8 @@ def read(file: Input, options: Options) -> Iterator[Event]:
     from kistore.readers import yaml_core
 
     text = file.text(limits.YAML_BYTES)
+    if text.lstrip().startswith("```"):  # pasted with its Markdown fence, which no YAML starts with
+        text = re.sub(r"(?m)^```[a-z]*[ \t]*$", "---", text)
     yield file.source(FORMAT, 1)
     for document in yaml_core.documents(text):
 

@@ -77,6 +77,7 @@ SAVINGS = {
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "utf-16 unmarked": lambda text: text.encode("utf-16-le"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "blank lines": lambda text: ("\n\n" + text.replace("}\n", "}\n \n") + "\n\n").encode(),
     "no last newline": lambda text: text.rstrip().encode(),
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
@@ -96,6 +97,10 @@ def test_text_above_and_below(form):
     text, expected = FORMS[form]
     around = f'[info] results for {{"gpu": 0}} and {{"x" y}}, shape [2, 3]\n```json\n{text}\n```\nDone {{ok}}.\n'
     assert digests(around) == list(map(digest, expected))
+
+
+def test_yaml_in_a_markdown_fence():
+    assert digests(f"```yaml\n{as_yaml(RUN)}```\n") == [digest(RUN)]
 
 
 def test_text_never_hides_a_second_bundle():
