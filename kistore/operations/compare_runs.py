@@ -38,7 +38,7 @@ class Gate(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class FieldDifference(Result, kw_only=True):
-    part: str  # workload, protocol, environment or metric; for serving also model
+    part: str  # workload, operation, protocol, environment or metric; for serving also model
     field: str  # `digest` where a set lacks the manifest
     a: Any  # None where absent
     b: Any
@@ -118,10 +118,7 @@ def differences_between(view_a: View, a: Basis, view_b: View, b: Basis) -> Itera
         return
     for ours, theirs in zip(a.links(), b.links(), strict=True):
         if ours.digest != theirs.digest:
-            specs = [_spec((view_a, view_b), link.digest) for link in (ours, theirs)]
-            fields = list(change.differing(*specs)) if None not in specs else []
-            for field, old, new in fields or [("digest", ours.digest, theirs.digest)]:
-                yield FieldDifference(part=ours.role, field=field, a=old, b=new)
+            yield from _of_manifests((view_a, view_b), ours.role, ours.digest, theirs.digest)
     own = [("metric", "metric", a.metric, b.metric)]
     if isinstance(a, ServingBasis) and isinstance(b, ServingBasis):
         own += [
@@ -130,6 +127,16 @@ def differences_between(view_a: View, a: Basis, view_b: View, b: Basis) -> Itera
             ("environment", "topology", a.topology, b.topology),
         ]
     yield from (FieldDifference(part=part, field=field, a=old, b=new) for part, field, old, new in own if old != new)
+
+
+def _of_manifests(views: tuple[View, View], part: str, a: str, b: str) -> Iterator[FieldDifference]:
+    specs = [_spec(views, digest) for digest in (a, b)]
+    fields = list(change.differing(*specs)) if None not in specs else []
+    for field, old, new in fields or [("digest", a, b)]:
+        if field == "operationSpecDigest":
+            yield from _of_manifests(views, "operation", old, new)
+        else:
+            yield FieldDifference(part=part, field=field, a=old, b=new)
 
 
 def _spec(views: tuple[View, View], digest: str) -> Any:

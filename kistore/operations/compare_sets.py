@@ -38,6 +38,7 @@ class Pair(Result, kw_only=True, gc=False):
     comparison_key: str | None
     name: str  # the workload's title
     hardware: str
+    protocol: str  # its title
     metric: str
     a: ComparedRun | None
     b: ComparedRun | None
@@ -208,7 +209,15 @@ class _Pairing:
 
     def _described(self, at: int, group: Group, a: ComparedRun | None, b: ComparedRun | None, metric: str) -> Pair:
         about = self._describers[at].group(group.basis)
-        return Pair(comparison_key=group.key, name=about.title, hardware=about.hardware, metric=metric, a=a, b=b)
+        return Pair(
+            comparison_key=group.key,
+            name=about.title,
+            hardware=about.hardware,
+            protocol=about.protocol,
+            metric=metric,
+            a=a,
+            b=b,
+        )
 
     def _judge(self, pair: Pair, a: ComparedRun, b: ComparedRun) -> None:
         result = self._result
@@ -308,5 +317,5 @@ def _group_id(walked: tuple[tuple[Group, list[Standing]], int]) -> bytes:
     return walked[0][0].id
 
 
-def _by_name(pair: Pair) -> tuple[str, str, str, str]:
-    return pair.name, pair.hardware, pair.metric, pair.comparison_key or ""
+def _by_name(pair: Pair) -> tuple[str, ...]:
+    return pair.name, pair.hardware, pair.protocol, pair.metric, pair.comparison_key or ""

@@ -19,6 +19,7 @@ class GroupFacts(NamedTuple):
     family: str  # `serving` for serving
     hardware: str
     architecture: str
+    protocol: str
 
 
 class Describer:
@@ -49,8 +50,12 @@ class Describer:
         if isinstance(basis, KernelBasis):
             held = self._view.target(links["workload"])
             operation = self._operation(held.link) if held and held.link else ("", "")
-            return GroupFacts(title, workload, *operation, *self._hardware(links["environment"]))
-        return GroupFacts(title, workload, self.title(links["model"]), "serving", _accelerators(basis.topology), "")
+            return GroupFacts(
+                title, workload, *operation, *self._hardware(links["environment"]), self.title(links["protocol"])
+            )
+        return GroupFacts(
+            title, workload, self.title(links["model"]), "serving", _accelerators(basis.topology), "", basis.protocol
+        )
 
     def _read_operation(self, link: Link) -> tuple[str, str]:
         if not self._view.target(link):

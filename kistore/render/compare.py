@@ -1,5 +1,6 @@
 """`compare`, for a terminal or as Markdown. Both lay out the same tables."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -94,7 +95,6 @@ def _markdown(found: RunComparison | SetComparison, everything: bool, most: int 
     yield from (" ".join(map(_text, sentences)), "")
     for table in tables:
         title = f"{table.title} ({table.total:,})"
-        # A title has ref names, which need no escaping in HTML; in Markdown their _ does.
         yield f"#### {_text(title)}" if table.decides else f"<details><summary>{_html(title)}</summary>"
         yield from ("", *_markdown_table(table.head, table.rows, numeric=True))
         if table.total > len(table.rows):
@@ -154,11 +154,11 @@ def _tables(found: SetComparison, everything: bool, most: int | None) -> Iterato
         ("Unchanged", found.unchanged if everything else [], False),
     ]
     every = [pair for _, pairs, _ in sections for pair in pairs] + found.unchanged
-    many_machines = len({pair.hardware for pair in every}) > 1
-    many_metrics = len({pair.metric.split(":")[0] for pair in every} - {"none"}) > 1
+    # Beside its workload, a name has whatever is not the same throughout.
+    varying = [len(set(filter(None, values))) > 1 for values in zip(*map(_qualifiers, every), strict=True)]
     for title, pairs, decides in sections:
         shown = pairs[:most] if everything or decides else pairs[:_ROWS][:most]
-        rows = [_row(pair, many_machines, many_metrics) for pair in shown]
+        rows = [_row(pair, varying) for pair in shown]
         head = ["Benchmark", "A", "B", "Change", "Speedup", "95% interval", "Run"]
         used = [at for at in range(len(head)) if at == 0 or any(row[at] for row in rows)]
         if pairs:
@@ -167,12 +167,12 @@ def _tables(found: SetComparison, everything: bool, most: int | None) -> Iterato
             )
 
 
-def _row(pair: Pair, with_hardware: bool, with_metric: bool) -> list[str]:
-    name = [
-        pair.name,
-        pair.hardware * with_hardware,
-        pair.metric.split(":")[0] * (with_metric and pair.metric != "none"),
-    ]
+def _qualifiers(pair: Pair) -> tuple[str, str, str]:
+    return pair.hardware, pair.protocol, "" if pair.metric == "none" else pair.metric.split(":")[0]
+
+
+def _row(pair: Pair, varying: list[bool]) -> list[str]:
+    name = [pair.name, *itertools.compress(_qualifiers(pair), varying)]
     name += ["contradicted"] * any(run.contradicted for run in (pair.a, pair.b) if run)
     digits = min(quantities.digits_to_tell_apart([run.value for run in (pair.a, pair.b) if run and run.value]), 4)
     run = pair.b or pair.a
@@ -180,7 +180,7 @@ def _row(pair: Pair, with_hardware: bool, with_metric: bool) -> list[str]:
         " · ".join(filter(None, name)),
         _result(pair.a, digits),
         _result(pair.b, digits),
-        "" if pair.change_percent is None else f"{pair.change_percent:+,.1f}%",
+        "" if pair.change_percent is None else f"{pair.change_percent:+,.{1 + (abs(pair.change_percent) < 10)}f}%",
         _times(pair.speedup) if pair.speedup else "",
         _range(pair.interval) if pair.interval else "",
         short(run.digest) if run else "",

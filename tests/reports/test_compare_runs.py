@@ -79,6 +79,14 @@ def test_other_keys_are_not_comparable_and_the_fields_are_named(store, cli):
     assert store.compare(digest(a), digest(b), force=True).forced
 
 
+def test_another_operation_is_told_by_its_fields(store):
+    old, new = Bench("softmax"), Bench("gelu")
+    add(store, old, old.run("old", 3000))
+    add(store, new, new.run("new", 1000))
+    (only,) = store.compare("run-old", "run-new").differences
+    assert (only.part, only.field, only.a, only.b) == ("operation", "family", "softmax", "gelu")
+
+
 def test_a_manifest_that_is_not_held_differs_by_its_digest(store):
     old, new = Bench(), Bench(rows=1)
     a, b = old.run("old", 3000), new.run("new", 1000)

@@ -173,7 +173,8 @@ def test_nvbench_ratios_are_those_of_the_files(store, cli, data):
     assert len(found["regressions"]) == sum(b * 1000 > a * 1001 for a, b in expected) > 0
     exact = statistics.geometric_mean(times[0][key] / times[1][key] for key in times[0])
     assert found["geometricMean"] == pytest.approx(exact, rel=1e-5)
-    cli("compare", "ref", "cmp", "--fail-above", 5)
+    listed = cli("compare", "ref", "cmp", "--fail-above", 5, "--all", "--markdown").out.splitlines()
+    assert len({line.split("|")[1] for line in listed if line.startswith("| `")}) == 176
 
 
 @pytest.mark.parametrize(

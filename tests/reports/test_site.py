@@ -132,7 +132,8 @@ def test_pages_say_whose_trust_gave_the_levels_and_carry_bad_news(store, cli, ra
     assert "contradicted" in run_page("site", runs["tuned"]).text
     assert "clocks were not locked" in run_page("site", runs["fused"]).text.partition("Primary measurement")[0]
     group = group_page("site", bench.key()).text
-    assert "contradicted" in group and "fused" not in group.partition("Excluded")[0]
+    assert "contradicted 1.00 µs" in Page("site/index.html").text
+    assert group.count("contradicted") == 2 and "fused" not in group.partition("Excluded")[0]
 
 
 def test_filters_choose_pages_and_keep_ranks(store, race):

@@ -29,13 +29,14 @@ class Credit(NamedTuple):
 class _Row(msgspec.Struct, gc=False):
     address: str
     title: str
+    about: str
     operation: str
     family: str
     hardware: str
     sources: list[str]
     runs: int
     best: str
-    leader: str
+    contradicted: bool  # the best run is
 
 
 def credit(run: ShownRun) -> Credit:
@@ -63,14 +64,21 @@ class Front:
     def add_group(self, group: GroupContent) -> None:
         facts, runs = group.facts, group.rankings[0].runs
         best = runs[0] if runs[0].rank and len(group.rankings) == 1 else None
+        about = [facts.family, facts.protocol]
+        about += [f"led by {best.label}"] if best and len(runs) > 1 and best.rank == 1 else []
+        about += ["no run is ranked"] * (not runs[0].rank)
         self.groups.append(
             _Row(
-                group.address,
-                *map(safe, (facts.title, facts.operation, facts.family, facts.hardware)),  # type: ignore[arg-type]
+                address=group.address,
+                title=safe(facts.title),
+                about=safe(" · ".join(filter(None, about))),
+                operation=safe(facts.operation),
+                family=facts.family,
+                hardware=safe(facts.hardware),
                 sources=[],
                 runs=len(runs),
                 best=quantities.quantity(best.value, best.unit) if best else "",
-                leader=safe(best.label) if best and best.rank == 1 and len(runs) > 1 else "",
+                contradicted=bool(best and best.contradicted),
             )
         )
 

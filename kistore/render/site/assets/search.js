@@ -9,7 +9,7 @@
   const plain = { rows: [...body.children], status: status.textContent };
   const groups = window.kistoreGroups.map((group) => ({
     ...group,
-    text: [group.title, group.operation, group.family, group.hardware, group.leader, ...group.sources].join(" ").toLowerCase(),
+    text: [group.title, group.operation, group.about, group.hardware, ...group.sources].join(" ").toLowerCase(),
   }));
   let found = [];
 
@@ -24,11 +24,13 @@
     const tr = document.createElement("tr");
     const name = add(tr, "td", "name");
     add(name, "a", "", group.title).href = root + group.address;
-    add(name, "small", "", [group.family, group.leader && `led by ${group.leader}`].filter(Boolean).join(" · "));
+    add(name, "small", "", group.about);
     add(tr, "td", "words", group.hardware);
     add(tr, "td", "words", group.sources.join(", "));
     add(tr, "td", "number", group.runs.toLocaleString("en")).dataset.label = group.runs === 1 ? "run" : "runs";
-    add(tr, "td", "number", group.best);
+    const best = add(tr, "td", "number");
+    if (group.contradicted) add(best, "span", "badge error", "contradicted").after(" ");
+    best.append(group.best);
     return tr;
   }
 
