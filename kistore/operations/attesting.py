@@ -93,24 +93,27 @@ def _endorsed(judge: Judge, member: Member, original: Run | None) -> bytes:
 def _check_rerun(view: View, run: Run, original: Run) -> None:
     if run.digest == original.digest:
         raise InputError("a run cannot be a rerun of itself", "Leave out --rerun-of to sign it as it is.")
+    if run.kind != original.kind:
+        raise InputError(f"a {run.kind} cannot be a rerun of a {original.kind}")
     ours, theirs = _setting(view, run), _setting(view, original)
-    faults = [
-        Fault(
-            f"{_shown(ours.get(field))} here, {_shown(theirs.get(field))} in the original", field=field, code="DIFFERS"
-        )
-        for field in {**ours, **theirs}
-        if ours.get(field) != theirs.get(field) and (run.kind == original.kind or field == "kind")
-    ]
-    if faults:
-        # Where either side lacks a linked manifest, its digest is all that can be compared.
-        lacking = {link.role for each in (run, original) for link in view.missing(each, view.group(each.group))}
+    differing = [field for field in {**ours, **theirs} if ours.get(field) != theirs.get(field)]
+    parts = [field.removesuffix("Digest") for field in differing if "." not in field]
+    if parts:
+        # Where the set lacks either side's manifest, its digest is all that can be compared.
+        held = {
+            part for part in parts if all(any(each.startswith(f"{part}.") for each in side) for side in (ours, theirs))
+        }
+        fields = [field for field in differing if field.partition(".")[0] in held or "." not in field]
         raise InputError(
-            f"run {short(run.digest)} is not a rerun of {short(original.digest)}: they differ in",
+            f"run {short(run.digest)} is not a rerun of {short(original.digest)}: it has another {', '.join(parts)}",
             "Measure it under the same conditions with `kistore record --like`, or sign it without --rerun-of.",
             [
-                each
-                for each in faults
-                if (each.field or "").partition(".")[0] not in lacking or "." not in (each.field or "")
+                Fault(
+                    f"{_shown(ours.get(field))} here, {_shown(theirs.get(field))} in the original",
+                    field=field,
+                    code="DIFFERS",
+                )
+                for field in sorted(fields, key=lambda field: "." in field)
             ],
         )
 
@@ -118,7 +121,7 @@ def _check_rerun(view: View, run: Run, original: Run) -> None:
 def _setting(view: View, run: Run) -> dict[str, Any]:
     """All that must be equal in a rerun, by field: the links, and what they hold."""
     spec = view.snapshot.manifest(run.digest).spec
-    found: dict[str, Any] = {"kind": run.kind}
+    found: dict[str, Any] = {}
     for link in links(spec):
         found[f"{link.role}Digest"] = link.digest
         if view.target(link):

@@ -15,7 +15,7 @@ from kistore.operations import audit_findings, audit_run, audit_seal, finding, t
 from kistore.operations.audit_results import Audit, AuditFinding
 from kistore.operations.standing import Judge
 from kistore.storage.repository import Repository
-from kistore.storage.rereading import RereadView
+from kistore.storage.rereading import RereadView, in_stored_order
 from kistore.storage.view import View
 from kistore.storage.workers import collector_paused
 
@@ -106,12 +106,13 @@ def _of_set(judge: Judge, result: Audit, faults: list[AuditFinding], now: dateti
         is_local = each.code in (*UNSOUND, "UNKNOWN_FIELD") and each.object is not None
         if each.code != "INDEX_MISMATCH" and (not is_local or view.holds(each.object or "")):
             result.findings.append(each)
-    levels, corrected, gated = Counter[str](), set[str](), 0
+    levels, corrected, standing_runs, gated = Counter[str](), set[str](), set[str](), 0
     for group, standings in judge.groups():
         levels.update(each.evidence for each in standings)
         result.runs += len(standings)
         corrected.update(each.run.digest for each in standings if each.corrected)
         standing = [each for each in standings if not each.corrected]
+        standing_runs.update(each.run.digest for each in standing)
         result.findings += inspector.runs(group, standings, standing)
         for run in standings if judge.attested else ():
             result.findings += (
@@ -122,9 +123,8 @@ def _of_set(judge: Judge, result: Audit, faults: list[AuditFinding], now: dateti
                 gated += 1
                 result.findings += audit_findings.below(run, result.required or "")
     result.levels = {level: levels[level] for level in ranking.LEVELS}
-    for member in view.members(*RUN_KINDS):
-        if member.digest not in corrected:
-            result.findings += inspector.numbers(member.digest, view.snapshot.manifest(member.digest).spec)
+    for digest in in_stored_order(view.snapshot, standing_runs):
+        result.findings += inspector.numbers(digest)
     result.findings += _on_attestations(judge, corrected) if judge.attested else ()
     if not result.runs or (result.required and not gated):
         which = "run that passed and stands" if result.runs else "run"

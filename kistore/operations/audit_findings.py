@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any
 
 from kistore.model import ranking
 from kistore.model.comparison import KernelBasis
@@ -23,14 +22,16 @@ _finding = AuditFinding.of
 class Inspector:
     def __init__(self, judge: Judge, now: datetime) -> None:
         self._judge, self._view, self._now = judge, judge.view, now
+        self._outliers: tuple[list[Standing], dict[str, str]] = [], {}
         self._statistic = functools.lru_cache(maxsize=4096)(self._read_statistic)
         self._unmet = functools.lru_cache(maxsize=1 << 15)(lambda link: self._view.unmet([link]))
 
-    def numbers(self, digest: str, spec: Any) -> Iterator[AuditFinding]:
+    def numbers(self, digest: str) -> Iterator[AuditFinding]:
         """Those that take the run's manifest."""
+        spec = plausibility.numbers(self._view.snapshot.read(digest))
         for message in plausibility.inconsistencies(spec):
             yield _finding("INCONSISTENT_STATISTICS", digest, message)
-        wanted = self._statistic(spec.protocol_digest) if hasattr(spec, "protocol_digest") else None
+        wanted = self._statistic(spec.protocol_digest) if spec.protocol_digest else None
         if wanted and (mismatch := plausibility.statistic_mismatch(spec, wanted)):
             yield _finding("STATISTIC_MISMATCH", digest, mismatch)
 
@@ -40,7 +41,9 @@ class Inspector:
 
     def runs(self, group: Group, standings: list[Standing], wanted: Iterable[Standing]) -> Iterator[AuditFinding]:
         """On the `wanted` runs of a ranked group."""
-        outliers = {run.digest: message for run, message in plausibility.outliers(standings)}
+        if self._outliers[0] is not standings:  # A site asks once for each run of a group.
+            self._outliers = standings, {run.digest: message for run, message in plausibility.outliers(standings)}
+        outliers = self._outliers[1]
         shared = [missing for link in group.basis.links() for missing in self._unmet(link)]
         for each in wanted:
             run = each.run

@@ -20,7 +20,7 @@ from kistore.storage.view import Group
 class Auditor:
     """Runs share most of what they link to, so use one for many."""
 
-    def __init__(self, judge: Judge, ref: str | None = None) -> None:
+    def __init__(self, judge: Judge) -> None:
         self._judge, self._view = judge, judge.view
         self._inspector = audit_findings.Inspector(judge, datetime.now(UTC))
         self._linked = functools.lru_cache(maxsize=4096)(self.tree)
@@ -36,7 +36,7 @@ class Auditor:
             *damage(tree),
             *self._inspector.corrections(standing, group),
             *self._inspector.runs(group, standings, [standing]),
-            *self._inspector.numbers(run.digest, self._view.snapshot.manifest(run.digest).spec),
+            *self._inspector.numbers(run.digest),
         ]
         for finding in findings:  # In a set, a corrected run is dealt with. Alone, it is one not to rely on.
             if finding.code in ("RETRACTED", "SUPERSEDED"):
@@ -135,15 +135,14 @@ class Auditor:
 
     def _next_level(self, standing: Standing, group: Group, reruns: list[Rerun]) -> str | None:
         run, trust = standing.run, self._judge.trust
-        close = f"a rerun within {trust.tolerance_percent:g}% of it"
+        close = f"rerun within {trust.tolerance_percent:g}% of it"
         if standing.evidence == "replicated":
             return None
         if standing.evidence == "verified":
             operators = sorted({name for each in reruns if each.outcome == "confirms" for name in each.operators})
             other = f"a runner other than {operators[0]}" if len(operators) == 1 else "any runner"
-            return f"replicated takes {'another' + close[1:]}, signed by {other}"
-        verified = f"verified takes {close}, signed by a runner"
-        verified += "" if trust.names("runner") else "; `kistore trust add` names one, and you have none"
+            return f"replicated takes another {close}, signed by {other}"
+        verified = f"verified takes a {close}, signed by a trusted runner"
         if not run.passed or not self._judge.reading(run, group).values:
             verified = "only a run that passed with a value can be verified"
         if standing.evidence == "reproducible" or run.kind != "BenchmarkRun":

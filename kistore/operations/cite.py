@@ -12,7 +12,6 @@ from kistore.model.ranking import Standing
 from kistore.operations import audit_seal, finding
 from kistore.operations.results import Result
 from kistore.operations.standing import Judge
-from kistore.storage.view import Group
 
 _UPSTREAM = {"BenchmarkRun": "https://kernelindex.com/runs/", "ServingRun": "https://kernelindex.com/serving-runs/"}
 _TEX = {
@@ -26,6 +25,7 @@ _TEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
 }
+_SPECIAL = re.compile("|".join(map(re.escape, _TEX)))
 
 
 class Citation(Result, kw_only=True):
@@ -51,13 +51,11 @@ def cite_run(judge: Judge, text: str, *, ref: str | None, site: str | None) -> C
     group, name = view.group(run.group), finding.default_ref(state) if ref is None else ref
     seal, _ = audit_seal.of_set(state, name, view.head, judge.trust, datetime.now(UTC))
     page = f"{site.rstrip('/')}/runs/{run.digest[7:]}.html" if site else None
-    return cite(
-        judge, group, judge.standing(run, group), ref=name, permalink=page, origin=seal.origin if seal else None
-    )
+    return cite(judge, judge.standing(run, group), ref=name, permalink=page, origin=seal.origin if seal else None)
 
 
 def cite(
-    judge: Judge, group: Group, standing: Standing, *, ref: str, permalink: str | None = None, origin: str | None = None
+    judge: Judge, standing: Standing, *, ref: str, permalink: str | None = None, origin: str | None = None
 ) -> Citation:
     run, commit = standing.run, judge.view.head or ""
     listed = judge.view.listed(run.digest, "manifest")[0]
@@ -101,4 +99,5 @@ def _permalink(listed: Listed, kind: str) -> str:
 
 
 def _tex(text: str) -> str:
-    return "".join(_TEX.get(each, each) if each.isprintable() else " " for each in text)
+    plain = text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
+    return _SPECIAL.sub(lambda match: _TEX[match[0]], plain)

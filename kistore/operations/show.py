@@ -79,7 +79,7 @@ def show(judge: Judge, digest: str) -> Shown | ShownRun:
     member = view.member(digest, listed[0].entry.type) if listed else None
     kind = member.kind if member else view.snapshot.kinds(digest)[0]
     is_manifest = facts.type_of(kind) == "manifest" and not kind.startswith("invalid ")
-    linked, blobs = _chain(view, digest, "this", functools.partial(_step, view)) if is_manifest else ([], [])
+    linked, blobs = _chain(view, digest, "this", steps(view)) if is_manifest else ([], [])
     return Shown(
         digest=digest,
         kind=kind,
@@ -98,13 +98,20 @@ def show(judge: Judge, digest: str) -> Shown | ShownRun:
 
 
 def show_group(
-    judge: Judge, group: Group, standings: list[Standing], wanted: list[Standing] | None = None
+    judge: Judge,
+    group: Group,
+    standings: list[Standing],
+    wanted: list[Standing] | None = None,
+    step: "Callable[[Link], _Step] | None" = None,
 ) -> Iterator[ShownRun]:
-    """`standings` is the whole group, as `Judge.group` gives it. By default all of it is wanted."""
+    """`standings` is the whole group, as `Judge.group` gives it. By default all of it is wanted.
+
+    Give one `steps(view)` as `step` to show many groups.
+    """
     view, now = judge.view, datetime.now(UTC)
     ranked = [each for each in standings if each.rank]
     source_native = any(each.run.source_native for each in ranked)
-    step = functools.lru_cache(maxsize=256)(functools.partial(_step, view))
+    step = step or steps(view)
     for each in standings if wanted is None else wanted:
         run = each.run
         linked, blobs = _chain(view, run.digest, "run", step)
@@ -154,6 +161,11 @@ def _chain(view: View, digest: str, role: str, step: Callable[[Link], _Step]) ->
         waiting += [each for each in further if each not in waiting]
         blobs += more
     return linked, blobs
+
+
+def steps(view: View) -> Callable[[Link], _Step]:
+    """Follows links, and remembers where they led: runs share most of theirs."""
+    return functools.lru_cache(maxsize=4096)(functools.partial(_step, view))
 
 
 def _step(view: View, link: Link) -> _Step:

@@ -100,7 +100,7 @@ def _context(result: Audit) -> Iterator[tuple[str, str]]:
         yield "trust", f"{safe(trust.path)} ({count(len(trust.operators), 'operator')}, {trust.tolerance_percent:g}%)"
         yield "", trust.digest or ""
     else:
-        yield "trust", "no trust file, so no signature counts"
+        yield "trust", "no trust file, so no signature counts; `kistore trust add` starts one"
     if not result.index_checked:
         yield "index", "used to find objects, and not checked; --require and --strict check it"
     if not result.chain and result.runs:

@@ -164,11 +164,15 @@ class Trusting(Base):
         """One run's provenance chain, or a whole set's findings. Faults are in the result, and are not raised."""
         from kistore.operations.audit import audit
 
+        if html is not None:
+            from kistore.operations.destinations import check_outside
+
+            check_outside(Path(html), self.path)
         result = audit(self._repository(), self._trust(), run, ref=ref, require=require, strict=strict)
         if html is not None:
             from kistore.render.site.audit_page import write_audit
 
-            write_audit(result, Path(html))
+            write_audit(result, Path(html), self._author)
         return result
 
     def cite(self, run: str, *, site: str | None = None, ref: str | None = None) -> Citation:

@@ -1,45 +1,85 @@
 """What is wrong with a run's numbers on their face. Each function gives messages, for one code."""
 
+import functools
+import itertools
 from collections.abc import Iterator
-from typing import Any
 
-from msgspec import UNSET
+import msgspec
+from msgspec import Struct
 
 from kistore.model import ranking
-from kistore.model.kinds.run import BenchmarkRun
 from kistore.model.ranking import Run, Standing
 from kistore.model.units import measure
 
 OUTLIER_RATIO = 10
-#: The statistics that cannot come in another order, by the names that measurements give them.
 _PERCENTILES = {"minimum": 0.0, "min": 0.0, "median": 50.0, "maximum": 100.0, "max": 100.0}
 _ORDERED = ("minimum", "p05", "median", "p95", "maximum")
 
 
-def inconsistencies(spec: Any) -> Iterator[str]:
+class _Latency(Struct, gc=False):
+    minimum: int | None = None
+    p05: int | None = None
+    median: int | None = None
+    p95: int | None = None
+    maximum: int | None = None
+    mean: int | None = None
+    mad: int | None = None
+    confidence95: tuple[int, int] | None = None
+
+
+class _Timing(Struct, rename="camel", gc=False):
+    latency_ns: _Latency
+    primary_statistic: str
+
+
+class _Measurement(Struct, gc=False):
+    metric: str
+    statistic: str
+    unit: str
+    value: int | float
+
+
+class Numbers(Struct, rename="camel", gc=False):
+    """The part of a run's spec that is checked here. It decodes several times faster than the whole."""
+
+    timing: _Timing | None = None
+    measurements: list[_Measurement] | None = None
+    protocol_digest: str | None = None  # None for serving
+
+
+class _StoredRun(Struct, gc=False):
+    spec: Numbers
+
+
+_decode = msgspec.json.Decoder(_StoredRun).decode
+
+
+def numbers(data: bytes) -> Numbers:
+    """Of a stored run that is known to be valid."""
+    return _decode(data).spec
+
+
+def inconsistencies(run: Numbers) -> Iterator[str]:
     """Statistics that no one set of samples could have."""
-    if type(spec) is BenchmarkRun and spec.timing is not UNSET:
-        latency = spec.timing.latency_ns
-        ordered = [(name, value) for name in _ORDERED if (value := getattr(latency, name)) is not UNSET]
+    if run.timing:
+        latency = run.timing.latency_ns
+        ordered = [(name, value) for name in _ORDERED if (value := getattr(latency, name)) is not None]
         yield from _out_of_order("latency", ordered, latency.mean, "ns")
-        if latency.confidence95 is not UNSET and latency.confidence95[0] > latency.confidence95[1]:
+        if latency.confidence95 and latency.confidence95[0] > latency.confidence95[1]:
             yield "its 95% interval is reversed: {:,} to {:,} ns".format(*latency.confidence95)
-        if (
-            UNSET not in (latency.mad, latency.minimum, latency.maximum)
-            and latency.mad > ordered[-1][1] - ordered[0][1] >= 0
-        ):
+        least, most = latency.minimum, latency.maximum
+        if latency.mad and least is not None and most is not None and latency.mad > most - least >= 0:
             yield f"its latency's mad, {latency.mad:,} ns, is more than the whole range"
-    if spec.measurements and len(spec.measurements) > 1:
+    if run.measurements and len(run.measurements) > 1:
         series: dict[tuple[str, str], dict[str, float]] = {}
-        for each in spec.measurements:
+        for each in run.measurements:
             series.setdefault((each.metric, each.unit), {}).setdefault(each.statistic, each.value)
-        for (metric, unit), values in series.items():
+        for (metric, unit), values in series.items() if len(series) < len(run.measurements) else ():
             places = sorted((place, name) for name in values if (place := _percentile(name)) is not None)
-            yield from _out_of_order(
-                metric, [(name, values[name]) for _, name in places], values.get("mean", UNSET), unit
-            )
+            yield from _out_of_order(metric, [(name, values[name]) for _, name in places], values.get("mean"), unit)
 
 
+@functools.lru_cache(maxsize=256)
 def _percentile(statistic: str) -> float | None:
     """`p05` is 5, and `p999` and `p99_9` are 99.9."""
     digits = statistic[1:].replace("_", "")
@@ -49,9 +89,9 @@ def _percentile(statistic: str) -> float | None:
     return float(f"{digits[:whole] or 0}.{digits[whole:]}0")
 
 
-def _out_of_order(metric: str, ordered: list[tuple[str, float]], mean: Any, unit: str) -> Iterator[str]:
-    pairs = list(zip(ordered, ordered[1:]))  # noqa: B905, RUF007
-    if mean is not UNSET:
+def _out_of_order(metric: str, ordered: list[tuple[str, float]], mean: float | None, unit: str) -> Iterator[str]:
+    pairs = list(itertools.pairwise(ordered))
+    if mean is not None:
         pairs += [(each, ("mean", mean)) for each in ordered[:1] if _percentile(each[0]) == 0]
         pairs += [(("mean", mean), each) for each in ordered[-1:] if _percentile(each[0]) == 100]
     for (low, lower), (high, higher) in pairs:
@@ -59,13 +99,13 @@ def _out_of_order(metric: str, ordered: list[tuple[str, float]], mean: Any, unit
             yield f"its {metric}'s {low}, {lower:,} {unit}, is above its {high}, {higher:,} {unit}"
 
 
-def statistic_mismatch(spec: Any, wanted: str) -> str | None:
+def statistic_mismatch(run: Numbers, wanted: str) -> str | None:
     """`wanted` is the primary statistic of a benchmark run's protocol."""
-    if spec.timing is UNSET:
-        stated = spec.measurements[0].statistic if spec.measurements else wanted
+    if run.timing is None:
+        stated = run.measurements[0].statistic if run.measurements else wanted
     else:
-        stated, latency = spec.timing.primary_statistic, spec.timing.latency_ns
-        if stated == wanted and stated in ("mean", "median") and getattr(latency, stated) is UNSET:
+        stated, latency = run.timing.primary_statistic, run.timing.latency_ns
+        if stated == wanted and stated in ("mean", "median") and getattr(latency, stated) is None:
             return f"its protocol asks for the {wanted}, and it gives none, so another statistic is ranked in its place"
     return None if stated == wanted else f"it reports the {stated}, and its protocol asks for the {wanted}"
 
@@ -84,9 +124,8 @@ def outliers(group: list[Standing]) -> Iterator[tuple[Run, str]]:
 
     A leader's own reruns are passed over, or reporting a number twice would hide it.
     """
-    ranked = [each for each in group if each.rank]
-    for leader in (each.run for each in ranked if each.rank == 1):
-        behind = [each.run for each in ranked if each.rank != 1]
+    behind = [each.run for each in group if each.rank and each.rank > 1]
+    for leader in (each.run for each in group if each.rank == 1) if behind else ():
         runner_up = next((run for run in behind if run.subject != leader.subject), None)
         ratio = ranking.speedup(leader, runner_up) if runner_up else None
         if ratio and ratio >= OUTLIER_RATIO:
