@@ -57,13 +57,15 @@ class Author(NamedTuple):
 
 
 def sign(author: Author, ids: list[str], rerun_of: str | None) -> list[Attested]:
+    key = author.key.public if author.key else ""
+
     def draft(judge: Judge) -> Iterator[bytes]:
         original = finding.run(judge.view, rerun_of) if rerun_of is not None else None
         for member in _members(judge.view, ids):
             if member.kind in RUN_KINDS:
-                yield _controlled(judge, member.digest, original, author.key.public if author.key else "")
+                yield _controlled(judge, member.digest, original, key)
             else:
-                yield _endorsed(judge, member, original)
+                yield _endorsed(judge, member, original, key)
 
     return _attest(author, draft, "Sign", rerun_of)
 
@@ -80,13 +82,16 @@ def _controlled(judge: Judge, digest: str, original: Run | None, key: str) -> by
     return _new(Subject(digest, "manifest"), ControlledRun(rerun_of=original.digest if original else None))
 
 
-def _endorsed(judge: Judge, member: Member, original: Run | None) -> bytes:
+def _endorsed(judge: Judge, member: Member, original: Run | None, key: str) -> bytes:
     predicate = judge.ledger.statement(member.digest).predicate if member.kind == "statement" else None
     if original or not isinstance(predicate, Retraction | Supersession):
         wanted = "a run" if original else "a run or a correction"
         raise InputError(f"{short(member.digest)} is a {member.kind}, and not {wanted}", "`kistore ls` lists the runs.")
     if judge.ledger.withdrawn(member.digest, "statement"):
         raise InputError(f"the correction {short(member.digest)} has been retracted", "Make it again instead.")
+    # A key has just one signature of a statement, so signing again could not bring it back.
+    if any(each.key == key and each.state == "withdrawn" for each in testimony.signers(judge, member)):
+        raise InputError(f"this key's signature of {short(member.digest)} was retracted", "Make the correction again.")
     return judge.view.snapshot.read(member.digest)
 
 

@@ -75,8 +75,8 @@ def _verified(repository: Repository, trust: Trust) -> list[AuditFinding]:
 
 def _of_run(judge: Judge, result: Audit, text: str) -> None:
     view, auditor = judge.view, audit_run.Auditor(judge)
-    if damaged := view.snapshot.damaged_packs():
-        message = f"{damaged[0]} is damaged or missing, and may hold a correction or a rerun; run `kistore verify`"
+    if damaged := not view.snapshot.is_whole():
+        message = "part of the store is damaged or missing, and may hold a correction or a rerun; run `kistore verify`"
         result.findings.append(AuditFinding.of("DAMAGED", None, message))
     try:
         run = finding.run(view, text)

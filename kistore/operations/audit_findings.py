@@ -95,14 +95,16 @@ class Inspector:
                 code = "SUPERSEDED" if each.replacement else "RETRACTED"
                 yield _finding(code, digest, f"{what} is {how}: {each.correction.reason}")
             elif each.is_dispute:
-                message = f"{short(each.statement)} would have {what} {how}: {each.correction.reason}"
-                yield _finding("DISPUTED", digest, f"{message} (it does not count: {each.why})")
+                message = f"{short(each.statement)} would have {what} {how}, and does not count ({each.why})"
+                yield _finding("DISPUTED", digest, f"{message}: {each.correction.reason}")
 
 
 def on_statement(said: Said) -> Iterator[AuditFinding]:
     """Those that are not a run's own: on its signers, and on a dispute over anything else."""
     if said.effect == "dispute" and said.role not in ("run", "earlier run"):
-        message = f"{short(said.statement)} would correct this {said.role}: {said.text} (it does not count: {said.why})"
+        message = (
+            f"{short(said.statement)} would correct this {said.role}, and does not count ({said.why}): {said.text}"
+        )
         yield _finding("DISPUTED", said.about, message)
     for signer in said.signers:
         yield from on_signer(signer, said.about, said.type)

@@ -17,12 +17,20 @@ from kistore.storage.view import Group, View
 if TYPE_CHECKING:
     from kistore.model.trust.ledger import Ledger, Ruling
 
+_ASKED_SINGLY = 500
+
 
 class _Attestations:
     def __init__(self, view: View) -> None:
-        self._view = view
+        self._view, self._asked = view, 0
+        self._mentioned: set[str] | None = None
 
     def about(self, digest: str) -> list[tuple[str, str]]:
+        self._asked += 1
+        if self._asked == _ASKED_SINGLY:  # Someone is going through a whole set, of which little is mentioned.
+            self._mentioned = siblings.mentioned(self._view, at_most=40 * _ASKED_SINGLY)
+        if self._mentioned is not None and digest not in self._mentioned:
+            return []
         return [(each.digest, each.type) for each in self._view.about(digest) if each.kind == each.type]
 
     def read(self, digest: str, kind: str) -> bytes | None:

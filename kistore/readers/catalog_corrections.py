@@ -1,10 +1,9 @@
 """A catalog export's retractions and supersessions, as statements that are the same each time it is read."""
 
-import json
 from collections.abc import Iterator
 from typing import IO, Any
 
-from kistore.model import records
+from kistore.model import canonical, records
 from kistore.model.digests import from_raw
 from kistore.model.problems import Invalid
 from kistore.readers.events import Event, Skipped
@@ -17,15 +16,15 @@ class Corrections:
     def __init__(self, file: Input, scratch: IO[bytes]) -> None:
         """`scratch` keeps each row's id and digest, since a row may supersede one that came long before."""
         self._file, self._scratch = file, scratch
-        self._retracted: list[tuple[int, str, str, Any]] = []
+        self._retracted: list[tuple[int, str, str, str]] = []
         self._superseding: list[tuple[int, str, str, str]] = []
 
     def row(self, line: int, table: str, row: Any, raw: bytes) -> None:
-        """`raw` is the digest of the row's manifest."""
+        """`raw` is the digest of the row's manifest. Raises ValueError for a reason that has no canonical form."""
         if row.id:
             self._scratch.write(b"%b %b\n" % (raw.hex().encode(), _label(table, row.id)))
         if row.retracted_at is not None:
-            self._retracted.append((line, from_raw(raw), row.retracted_at, row.retraction_reason))
+            self._retracted.append((line, from_raw(raw), row.retracted_at, _reason(row.retraction_reason)))
         if row.supersedes_id:
             self._superseding.append((line, from_raw(raw), table, row.supersedes_id))
 
@@ -35,7 +34,7 @@ class Corrections:
         from kistore.model.trust.statements import Retraction, Supersession
 
         for line, digest, time, reason in self._retracted:
-            yield self._statement(line, digest, Retraction(reason=_reason(reason), time=time))
+            yield self._statement(line, digest, Retraction(reason=reason, time=time))
         digests = self._digests({_label(table, old) for _, _, table, old in self._superseding})
         for line, new, table, old in self._superseding:
             if not (found := digests.get(_label(table, old))):
@@ -67,5 +66,5 @@ def _label(table: str, row_id: str) -> bytes:
 
 def _reason(given: Any) -> str:
     """Upstream's column is JSON, and need not be text."""
-    text = given if isinstance(given, str | None) else json.dumps(given, ensure_ascii=False, sort_keys=True)
+    text = given if isinstance(given, str | None) else canonical.dumps(given).decode()
     return (text or "retracted in the catalog")[:_MOST_CHARACTERS]

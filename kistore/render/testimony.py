@@ -33,16 +33,18 @@ def label(found: Said) -> str:
 
 
 def said(found: Said) -> str:
+    """Its maker's own words come last, so that they cannot pose as a signer or a verdict."""
     target = "this run" if found.role == "run" else f"{found.role} {short(found.about)}"
     claim = {
         "controlled_run": f"marks {target} as a controlled one",
-        "note": f'{(found.note_type or "").replace("_", " ")}: "{found.text}"',
-        "retraction": f'retracts {target}: "{found.text}"',
-        "supersession": f'replaces {target} with {short(found.by or "")}: "{found.text}"',
-        "other": f"states {found.text} of {target}",
+        "note": (found.note_type or "").replace("_", " "),
+        "retraction": f"retracts {target}",
+        "supersession": f"replaces {target} with {short(found.by or '')}",
+        "other": f"is another tool's, on {target}",
     }[found.type]
     verdicts = {"counts": f"counts: {found.why}", "dispute": f"does not count: {found.why}", "withdrawn": "withdrawn"}
-    parts = [f"{short(found.statement)} {claim}", signed(found.signers), verdicts.get(found.effect or "")]
+    words = '"{}"'.format(found.text.replace('"', '\\"')) if found.text else None
+    parts = [f"{short(found.statement)} {claim}", signed(found.signers), verdicts.get(found.effect or ""), words]
     return " · ".join(filter(None, parts))
 
 

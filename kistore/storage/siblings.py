@@ -1,8 +1,9 @@
-"""The runs that a controlled run could speak for: those with the same links, which may be in other groups."""
+"""Where to look for what bears on a run: runs with the same links, which may be in other groups, and statements."""
 
 from collections.abc import Iterator
 
 from kistore.model.comparison import KernelBasis
+from kistore.model.digests import from_raw
 from kistore.model.ranking import Run
 from kistore.storage.view import Group, View
 
@@ -16,6 +17,12 @@ def by_subject(view: View, group: Group) -> dict[str, list[tuple[Run, Group]]]:
         for run in view.runs(each.id):
             found.setdefault(run.subject, []).append((run, each))
     return found
+
+
+def mentioned(view: View, *, at_most: int) -> set[str] | None:
+    """Every digest that `view.about` could find anything for. None if there are too many."""
+    rows = view.snapshot.db.execute("SELECT subject FROM mentions LIMIT ?", (at_most + 1,)).fetchall()
+    return {from_raw(raw) for (raw,) in rows} if len(rows) <= at_most else None
 
 
 def _groups(view: View, group: Group) -> Iterator[Group]:

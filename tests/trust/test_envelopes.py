@@ -184,7 +184,7 @@ def test_a_catalogs_corrections_take_effect_and_are_the_same_each_time(world):
     states = ["reported", "reported SUPERSEDED", "reported RETRACTED", "reported RETRACTED", "reported"]
     assert [world.state(digest(run)) for run in runs] == states
     (said,) = world.store.show("r2").statements
-    expected = {"reason": '{"why": "clocks"}', "time": "2026-08-02T00:00:00.000Z"}
+    expected = {"reason": '{"why":"clocks"}', "time": "2026-08-02T00:00:00.000Z"}
     assert world.store.cat(said.statement) == statement(digest(runs[2]), "retraction", expected)
     assert world.store.add(as_file(lines(*reversed(rows)))).commit is None
 

@@ -184,6 +184,7 @@ def test_judging_a_run_does_no_more_work_in_a_larger_set(world):
     world.store.add(stream(*others))
     world.store.sign(*map(digest, others), key=world.keys["ada"])
     assert steps() < 1.5 * before
+    assert [each.evidence for each in world.store.ls()] == ["verified"] * 302
 
 
 def test_the_users_files_are_where_the_platform_puts_them(world, monkeypatch):
