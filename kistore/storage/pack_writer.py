@@ -111,7 +111,7 @@ class PackWriter:
         self._on_frame(frame, members, table)
 
     def _roll(self) -> None:
-        if self._open and self._open.size >= PACK_BYTES:
+        if self._open and self._open.size + len(self._open.rows) >= PACK_BYTES:
             self._close()
 
     def _close(self) -> None:
@@ -128,13 +128,13 @@ class _OpenPack:
         self._unwritten = bytearray(MAGIC)
         self._hasher = blake3()
         self._frames: list[Frame] = []
-        self._rows = bytearray()
+        self.rows = bytearray()
         self._commits: list[tuple[bytes, list[bytes]]] = []
         self._name: str | None = None
 
     def append(self, frame: Frame, stored: bytes, members: list[Member], table: bytes) -> None:
         self._frames.append(frame)
-        self._rows += table
+        self.rows += table
         if frame.type == "commit":
             self._commits += [(digest, _parents(data)) for digest, data, _ in members]
         self._unwritten += stored
@@ -143,7 +143,7 @@ class _OpenPack:
             self._write()
 
     def finish(self) -> LivePack:
-        table = TABLE_HEAD.pack(BIN32, len(self._rows)) + self._rows
+        table = TABLE_HEAD.pack(BIN32, len(self.rows)) + self.rows
         directory = msgpack.packb(
             {
                 "commits": self._commits,
