@@ -18,8 +18,8 @@ Offer = Callable[[click.Context, str], Iterable[str]]
 def attach(command: click.Command) -> None:
     """By each parameter's name, so that no command has to load this when it runs."""
     for parameter in command.params:
-        is_argument = isinstance(parameter, click.Argument)
-        offers = (_ARGUMENTS if is_argument else _OPTIONS).get(parameter.name or "")
+        table = _ARGUMENTS if isinstance(parameter, click.Argument) else _OPTIONS
+        offers = table.get(f"{command.name} {parameter.name}") or table.get(parameter.name or "")
         if offers and not isinstance(parameter.type, click.Choice):
             parameter.shell_complete = functools.partial(_complete, offers)  # type: ignore[method-assign]
     for inner in command.commands.values() if isinstance(command, click.Group) else ():
@@ -70,9 +70,9 @@ def _statuses(*_: object) -> tuple[str, ...]:
 
 _ARGUMENTS: dict[str, tuple[Offer, ...]] = {
     **dict.fromkeys(("id", "ids", "run", "runs", "old", "new"), (_ids,)),
-    **dict.fromkeys(("ref", "refs", "target", "other"), (_refs,)),
-    **dict.fromkeys(("a", "b"), (_refs, _ids)),
-    "remote": (_remotes,),
+    **dict.fromkeys(("refs", "target", "other", "seal name", "delete name", "diff a", "diff b"), (_refs,)),
+    **dict.fromkeys(("a", "b", "log id"), (_refs, _ids)),
+    **dict.fromkeys(("remote", "remove name"), (_remotes,)),
 }
 _OPTIONS: dict[str, tuple[Offer, ...]] = {
     "ref": (_refs,),

@@ -37,7 +37,7 @@ COLUMNS = {
 }
 _TASK = "Exporting"
 _CSV_ROWS = 512  # written at a time
-_ROW_GROUP = 16_384
+_ROW_GROUP = 8192
 
 Row = tuple[Any, ...]
 

@@ -27,10 +27,10 @@ class Describer:
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self.entry = functools.lru_cache(maxsize=1 << 14)(self._entry)
-        self.group = functools.lru_cache(maxsize=1 << 14)(self._group)
-        self._operation = functools.lru_cache(maxsize=1 << 12)(self._read_operation)
-        self._hardware = functools.lru_cache(maxsize=1 << 12)(self._read_hardware)
+        self.entry = functools.lru_cache(maxsize=4096)(self._entry)
+        self.group = functools.lru_cache(maxsize=4096)(self._group)
+        self._operation = functools.lru_cache(maxsize=4096)(self._read_operation)
+        self._hardware = functools.lru_cache(maxsize=4096)(self._read_hardware)
 
     def _entry(self, link: Link) -> Entry | None:
         return self._view.entry(link.digest, "manifest") if self._view.target(link) else None

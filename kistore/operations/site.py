@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kistore.model.comparison import ServingBasis
+from kistore.model.history import Entry
 from kistore.model.ranking import Standing
 from kistore.operations.audit_results import AuditFinding, Chain
 from kistore.operations.audit_run import Auditor
@@ -15,7 +16,7 @@ from kistore.operations.group_facts import Describer, GroupFacts
 from kistore.operations.ls import selected_groups
 from kistore.operations.rank import Ranking, rank
 from kistore.operations.results import Result
-from kistore.operations.show import ShownRun, show_group
+from kistore.operations.show import ShownRun, show_group, steps
 from kistore.operations.standing import Judge
 from kistore.storage.view import Group, View
 
@@ -51,9 +52,15 @@ class _Remembering(View):
         super().__init__(copy.copy(view.snapshot), view.head)
         # The copy leaves the original as it was, and reads through it so that they have one cache of frames.
         self.snapshot.stream = view.snapshot.stream  # type: ignore[method-assign]
-        for owner, names in ((self.snapshot, ("read", "manifest")), (self, ("entry", "listed", "shown_line"))):
+        for owner, names in ((self.snapshot, ("read", "manifest")), (self, ("listed", "target"))):
             for name in names:
                 setattr(owner, name, functools.lru_cache(maxsize=1024)(getattr(owner, name)))
+
+    def entry(self, digest: str, kind: str | None = None) -> Entry | None:
+        return listed[0].entry if (listed := self.listed(digest, kind)) else None
+
+    def shown_line(self, digest: str, kind: str | None = None) -> bytes | None:
+        return listed[0].line if (listed := self.listed(digest, kind)) else None
 
 
 def run_address(digest: str) -> str:
@@ -65,12 +72,12 @@ def contents(
 ) -> Iterator[tuple[GroupContent, Iterator[RunContent]]]:
     """Take each group's runs before the next group. `url` ends in a slash."""
     judge = Judge(_Remembering(judge.view), judge.trust)
-    describer, auditor = Describer(judge.view), Auditor(judge)
+    describer, auditor, step = Describer(judge.view), Auditor(judge), steps(judge.view)
 
     def runs(group: Group, standings: list[Standing], chosen: list[Standing]) -> Iterator[RunContent]:
-        for standing, shown in zip(chosen, show_group(judge, group, standings, chosen), strict=True):
+        for standing, shown in zip(chosen, show_group(judge, group, standings, chosen, step=step), strict=True):
             permalink = url and url + run_address(shown.digest)
-            citation = cite(judge, group, standing, ref=ref, permalink=permalink, origin=origin)
+            citation = cite(judge, standing, ref=ref, permalink=permalink, origin=origin)
             data = judge.view.snapshot.read(shown.digest)
             yield RunContent(shown, data, *auditor.chain(group, standings, standing), citation)
 

@@ -8,12 +8,11 @@ import contextlib
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from kistore.errors import Fault, InputError
 from kistore.operations.destinations import explained
-from kistore.storage.disk import BINARY
 
 _ADDRESSES = {
     "": r"index\.html",
@@ -66,19 +65,15 @@ def _is_ours(address: str, entry: os.DirEntry[str]) -> bool:
         return file.read(len(mark)) == mark
 
 
-def write(folder: str, address: str, text: str) -> None:
+def write(folder: str, address: str, text: str | Iterable[str]) -> None:
     """Whole or not at all. It is not synced to disk: a site can be built again."""
     path = f"{folder}/{address}"
     unfinished = f"{path.rpartition('/')[0]}/{_UNFINISHED}{os.getpid()}"
-    data = memoryview(_mark(address) + text.encode())
     with explained(path):
-        file = os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, 0o666)
         try:
-            try:
-                while data:
-                    data = data[os.write(file, data) :]
-            finally:
-                os.close(file)
+            with open(unfinished, "xb") as file:
+                file.write(_mark(address))
+                file.writelines(map(str.encode, [text] if isinstance(text, str) else text))
             os.replace(unfinished, path)
         except BaseException:
             with contextlib.suppress(OSError):

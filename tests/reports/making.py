@@ -1,6 +1,6 @@
 """Small sets for the reports to be about."""
 
-from tests.builders import stream
+from tests.builders import Bench, blob_digest, digest, stream
 
 MARKUP = '<script>alert(1)</script>"><img src=x onerror=alert(2)>'
 CONTROL = "\x1b[31mred\x07\u202eflip\x9b"
@@ -33,3 +33,18 @@ def serving(name, at="2026-08-01T12:00:00Z", **metrics):
         ],
     }
     return {"apiVersion": "kernelindex.dev/v1alpha1", "kind": "ServingRun", "metadata": {"name": name}, "spec": spec}
+
+
+def hostile(store, cli):
+    """Markup, control codes and script addresses wherever text can go. Returns the run that has most."""
+    bench, text = Bench(), MARKUP + CONTROL
+    bench.environment["spec"]["hardware"]["product"] = text
+    bench.protocol["spec"]["harness"] = {"name": "javascript:alert(3)", "repository": 'https://a.example/"onclick="x'}
+    bench.workload["metadata"]["title"] = bench.operation["metadata"]["title"] = text
+    bench.implementation("one", title=text)
+    run = bench.run("one", 5, evidence={"logs": {"uri": "javascript:alert(4)" + CONTROL, "digest": blob_digest(b"")}})
+    run["metadata"] |= {"title": text, "labels": {"note": text}}
+    add(store, bench, run, bench.run("two", 7, at=LATER))
+    cli("note", digest(run), "--type", "environment_note", "-m", text)
+    cli("retract", "run-two", "-m", text)
+    return digest(run)

@@ -9,8 +9,7 @@ import threading
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.reports.making import MARKUP
-from tests.reports.test_site import hostile
+from tests.reports.making import MARKUP, hostile
 from tests.support import need
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
@@ -24,30 +23,20 @@ def browser():
         yield launched
 
 
-@pytest.fixture(scope="module")
-def site(catalog_store, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    result = catalog_store.site(folder)
-    assert (result.runs, result.groups) == (8579, 2253)
-    yield folder
-    shutil.rmtree(folder)
-
-
 class _Files(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
 
-@pytest.fixture(params=["file", "http"])
-def root(request, site):
-    if request.param == "file":
-        yield site.as_uri() + "/"
-        return
+@contextlib.contextmanager
+def served(site):
     # Below the top of its host, as on GitHub Pages.
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_Files, directory=site.parent)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{server.server_port}/{site.name}/"
-        server.shutdown()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/{site.name}/"
+        finally:
+            server.shutdown()
 
 
 @contextlib.contextmanager
@@ -69,7 +58,19 @@ RUN = "b06f3859d73a361193ade4af89ad1379c7560a55c6d4517c502d946df21bfcf9"
 KEY = "3c57889fc25ecf6fdb506dfbb2df44a5d4e841db25baf1f2bdd9272710f77d90"
 
 
-def test_search_then_a_group_then_a_run(browser, root):
+def test_the_catalog_site(browser, catalog_store, tmp_path):
+    """One test, so that however tests are shared among processes the site is built once."""
+    site = tmp_path / "site"
+    result = catalog_store.site(site)
+    assert (result.runs, result.groups, len(list(site.glob("runs/*.html")))) == (8579, 2253, 8579)
+    search_then_a_group_then_a_run(browser, site.as_uri() + "/")
+    with served(site) as root:
+        search_then_a_group_then_a_run(browser, root)
+    without_javascript_on_a_phone_in_the_dark(browser, site)
+    shutil.rmtree(site)
+
+
+def search_then_a_group_then_a_run(browser, root):
     with visit(browser, root) as page:
         expect(page.locator(".counts dd").first).to_have_text("8,579")
         page.get_by_label("Operation").select_option("serving")
@@ -80,7 +81,7 @@ def test_search_then_a_group_then_a_run(browser, root):
         expect(page.get_by_role("status")).to_have_text("No group matches.")
         page.get_by_label("Operation").select_option("")
         page.get_by_label("Hardware").select_option("NVIDIA B200")
-        page.get_by_label("Search").fill("GQA_paged_decode_h20 num_pages=1180, num_kv_indices=114")
+        page.get_by_label("Search").fill("GQA_paged_decode_h20 ps64 num_pages=1180, num_kv_indices=114")
         page.locator("#groups a").click()
 
         expect(page).to_have_url(f"{root}groups/{KEY}.html")
@@ -98,7 +99,7 @@ def test_search_then_a_group_then_a_run(browser, root):
         expect(page.locator("#groups tr")).to_have_count(1)
 
 
-def test_without_javascript_on_a_phone_in_the_dark(browser, site):
+def without_javascript_on_a_phone_in_the_dark(browser, site):
     phone = {"viewport": {"width": 340, "height": 700}, "java_script_enabled": False, "color_scheme": "dark"}
     with visit(browser, site.as_uri() + "/", **phone) as page:
         expect(page.get_by_label("Search")).to_be_hidden()

@@ -58,6 +58,9 @@ def test_what_is_offered(store):
     assert offered("kistore comp") == ["compare", "completion"]
     assert offered("kistore export --format p") == ["parquet"]
     assert offered("kistore compare main ") == ["main", "nightly"]
+    assert offered("kistore ref delete n") == ["nightly"]
+    store.remote_add("team", "/srv/evidence")
+    assert offered("kistore push t") == ["team"]
     assert offered("kistore show run-t") == ["run-triton"]
     assert offered("kistore --ref nightly show run-t") == ["run-torch"]
     assert offered(f"kistore rank {digest(run)[7:12]}") == [digest(run)[7:19]]

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import Bench, blob_digest, digest, stream
-from tests.reports.making import CONTROL, LATER, MARKUP, add, measured, serving
+from tests.builders import Bench, digest, stream
+from tests.reports.making import LATER, MARKUP, add, hostile, measured, serving
 from tests.reports.pages import Page, files, group_page, run_page
 from tests.support import COMMAND
 
@@ -142,20 +142,6 @@ def test_filters_choose_pages_and_keep_ranks(store, race):
     assert files("site/runs") == {f"{runs['naive'][7:]}.html"}
     text = group_page("site", bench.key()).text
     assert "3 naive" in text and "4 more that this site leaves out" in text
-
-
-def hostile(store, cli):
-    bench, text = Bench(), MARKUP + CONTROL
-    bench.environment["spec"]["hardware"]["product"] = text
-    bench.protocol["spec"]["harness"] = {"name": "javascript:alert(3)", "repository": 'https://a.example/"onclick="x'}
-    bench.workload["metadata"]["title"] = bench.operation["metadata"]["title"] = text
-    bench.implementation("one", title=text)
-    run = bench.run("one", 5, evidence={"logs": {"uri": "javascript:alert(4)" + CONTROL, "digest": blob_digest(b"")}})
-    run["metadata"] |= {"title": text, "labels": {"note": text}}
-    add(store, bench, run, bench.run("two", 7, at=LATER))
-    cli("note", digest(run), "--type", "environment_note", "-m", text)
-    cli("retract", "run-two", "-m", text)
-    return digest(run)
 
 
 def test_stored_text_stays_text(store, cli):

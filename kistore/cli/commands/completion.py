@@ -10,7 +10,9 @@ from kistore.cli import output
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def command(ctx: click.Context, shell: str) -> None:
-    """Print a script that lets a shell complete commands, flags, refs and IDs.
+    """Print the script for a shell's tab completion.
+
+    It completes commands, flags, refs, remotes, digests and names.
 
     \b
     Example:

@@ -11,7 +11,8 @@ from kistore.render import reports
 
 class _Stdout:
     def write(self, data: bytes) -> None:
-        output.data([data])
+        # A terminal would be shown the carriage return that ends a row of CSV, spelled out.
+        output.data([data.replace(b"\r\n", b"\n") if sys.stdout.isatty() else data])
 
 
 @click.command("export")

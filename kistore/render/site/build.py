@@ -23,7 +23,7 @@ from kistore.render.site.templating import asset, load_all
 from kistore.storage.workers import Job, Pool, collector_paused
 
 _TASK = "Writing pages"
-_BATCH = 32  # pages in a job
+_BATCH = 64  # pages in a job
 _PAGE_BYTES = 12_000  # what a page costs, as bytes of JSON to parse
 _URL = re.compile(r"https?://[A-Za-z0-9\[][A-Za-z0-9._~:/%+,=\[\]-]*")  # with nothing that a shell would obey
 

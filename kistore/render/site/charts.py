@@ -71,7 +71,7 @@ def history(runs: list[RankedRun], lower_is_better: bool, digits: int) -> Histor
     timed = sorted((run for run in runs if run.rank), key=lambda run: (moment(run.observed_at), sign * size(run)))
     if not timed:
         return None
-    records, others = timed[:1], []
+    records, others = timed[:1], list[RankedRun]()
     for run in timed[1:]:
         (records if sign * size(run) < sign * size(records[-1]) else others).append(run)
     # The plot is of the records, with room for the better half of the runs.

@@ -1,8 +1,9 @@
 """The front page, in as many parts as its list of groups needs, and the data that its search reads."""
 
+import itertools
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -93,12 +94,12 @@ class Front:
         self._marks["retracted"] += run.retracted
         self._marks["superseded"] += bool(run.superseded_by)
 
-    def files(self, frame: Frame) -> Iterator[tuple[str, str]]:
+    def files(self, frame: Frame) -> Iterator[tuple[str, str | Iterable[str]]]:
         """The front page comes last, once all that it links to is there."""
         groups = sorted(self.groups, key=lambda each: (-each.runs, each.title, each.hardware, each.address))
         # As a script, since a page that is opened from a file cannot fetch. ASCII reads the same under any charset.
-        rows = ",\n".join(json.dumps(msgspec.structs.asdict(each), separators=(",", ":")) for each in groups)
-        yield "assets/groups.js", f"window.kistoreGroups = [\n{rows}\n];\n"
+        rows = (json.dumps(msgspec.structs.asdict(each), separators=(",", ":")) + ",\n" for each in groups)
+        yield "assets/groups.js", itertools.chain(["window.kistoreGroups = [\n"], rows, ["];\n"])
         facets = {
             "operation": _choices(each.family for each in groups),
             "hardware": _choices(each.hardware for each in groups),
