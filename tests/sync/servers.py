@@ -145,7 +145,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     do_PUT = do_CONNECT = do_GET
 
     def file(self):
-        return self.server.host.root / urllib.parse.urlsplit(self.path).path.lstrip("/")
+        return self.server.host.root / urllib.parse.unquote(urllib.parse.urlsplit(self.path).path).lstrip("/")
 
     def serve_file(self):
         if not self.file().is_file():

@@ -1,6 +1,8 @@
 """One contract for every backend, and the real servers: the catalog through each, and many writers at once."""
 
 import contextlib
+import functools
+import json
 import os
 import random
 import shutil
@@ -10,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import obstore.store
 import pytest
 
 import kistore
@@ -228,3 +231,20 @@ def test_a_bucket_that_ignores_a_condition_is_refused(honoured, host, lab, cli, 
         monkeypatch.setenv(name, value)
     assert "ignores conditional writes" in cli("--store", "lab", "push", "s3://lax/evidence", code=3).err
     assert written == {"/lax/evidence/.write-check"}
+
+
+@pytest.mark.parametrize("scheme", ["gs", "az"])
+def test_gcs_and_azure_urls_are_read_from_a_stand_in(scheme, lab, host, monkeypatch):
+    account = {"client_email": "", "private_key": "", "private_key_id": "", "disable_oauth": True}
+    explicit = {
+        "gs": {"service_account_key": json.dumps({**account, "gcs_base_url": host.url}), "base_url": host.url},
+        "az": {"account_name": "tests", "account_key": "a2V5", "endpoint": host.url},
+    }[scheme]
+    monkeypatch.setattr(obstore.store, "from_url", functools.partial(obstore.store.from_url, config=explicit))
+    monkeypatch.setenv("GOOGLE_BASE_URL" if scheme == "gs" else "AZURE_STORAGE_ENDPOINT", host.url)  # allows HTTP
+    with backends.connect(f"{scheme}://mirror") as backend:
+        assert host.url in backend._reader.config.values(), "no request may be made to any other host"
+    headers = {"ETag": '"1"', "Last-Modified": "Sat, 01 Aug 2026 12:00:00 GMT"}
+    host.answer = lambda request: request.reply(200, request.file().read_bytes(), headers)
+    assert labels(cloned(f"{scheme}://mirror", "copy")) == {"first"}
+    assert len(host.requests) == 2

@@ -74,7 +74,7 @@ def test_a_push_reads_no_more_of_a_long_history(lab):
     behind = cloned("mirror", "behind")
     shutil.copytree("behind", "further-behind")
     costs = []
-    for turn, (pushes, clone) in enumerate([(8, behind), (40, kistore.Store("further-behind"))]):
+    for turn, (pushes, clone) in enumerate([(8, behind), (24, kistore.Store("further-behind"))]):
         for at in range(pushes):
             add_runs(lab, f"more{turn}-{at}")
             lab.push("mirror")

@@ -105,6 +105,17 @@ def test_a_slow_push_uploads_again(busy, wait, monkeypatch):
     assert "slow" in labels(cloned("mirror", "copy"))
 
 
+def test_a_push_that_stalls_until_its_pack_is_deleted_loses_its_swap(lab, wait, monkeypatch):
+    def stall():
+        wait(25)
+        assert lab.gc("mirror").removed_files == 1
+
+    add_runs(lab, "stalled")
+    once_before(monkeypatch, "swap_state", stall)
+    lab.push("mirror")
+    assert labels(cloned("mirror", "copy")) == {"first", "stalled"}
+
+
 def test_a_clone_whose_packs_are_deleted_under_it_starts_again(busy, wait, monkeypatch):
     read = Folder.read_state
 

@@ -111,7 +111,7 @@ def test_cut_short_at_any_step_and_then_repeated(work, how, scene, tmp_path, mon
     def holds():
         store = kistore.Store(Path(target).absolute())
         if not (store.path / "store.json").exists():
-            assert not store.path.name == ".kistore" or not store.path.exists()
+            assert store.path.name != ".kistore" or not store.path.exists()
             return set()
         assert_sound(store)
         return labels(store)

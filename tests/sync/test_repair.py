@@ -50,6 +50,11 @@ def test_a_mirror_with_the_same_damage_mends_nothing(lab, cli):
     assert lab.verify(repair=True, from_remote="backup").ok
 
 
+def test_a_damaged_store_is_sent_to_repair_before_it_pulls(lab, cli):
+    live_packs(lab.path)[0].unlink()
+    assert "--repair --from" in cli("--store", "lab", "pull", "mirror", code=3).err
+
+
 def test_adding_an_object_again_heals_it(lab):
     flip(live_packs(lab.path)[0], 40)
     assert not lab.verify().ok

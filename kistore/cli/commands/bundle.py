@@ -12,7 +12,7 @@ from kistore.render import transfers
 @click.option("--since", metavar="COMMIT", help="Leave out what this commit or ref holds.")
 @options.for_a_set
 def command(file: str, runs: tuple[str, ...], since: str | None) -> None:
-    """Write a set, or some runs with their whole chain, as one file.
+    """Write a set, or some runs with their chain, as one file.
 
     `clone`, `fetch` and `pull` take the file as they would a mirror.
 

@@ -11,8 +11,9 @@ from kistore.render import transfers
 @remote_options.allow_expired
 @options.for_a_set
 def command(remote: str | None, refs: tuple[str, ...], allow_expired: bool) -> None:
-    """Take a mirror's refs as remotes/REMOTE/REF, and move none of yours.
+    """Take a mirror's refs, and move none of yours.
 
+    They come as remotes/REMOTE/REF.
     REMOTE is a name, a path or a URL; by default origin, or the only remote. With no REF, all of them come.
 
     \b

@@ -11,8 +11,9 @@ from kistore.render import transfers
 @remote_options.allow_expired
 @options.for_a_set
 def command(remote: str | None, refs: tuple[str, ...], allow_expired: bool) -> None:
-    """Fetch a mirror's refs, and merge each into yours of the same name.
+    """Fetch a mirror's refs, and merge them into yours.
 
+    Each goes into the ref of its own name.
     REMOTE is a name, a path or a URL; by default origin, or the only remote. With no REF, all of them come.
 
     \b

@@ -50,7 +50,7 @@ def _named_after(url: str) -> Path:
     name = re.split(r"[/\\]", url.removesuffix(f"/{FOLDER}"))[-1].partition(":")[0]
     name = Path(name).stem if os.path.isfile(url) else name
     if not name.strip(".") or os.path.realpath(name) == url:
-        raise InputError("the clone needs a folder of its own", "Name one after the URL.")
+        raise InputError(f"a clone of {url} needs a folder of its own", "Give one: kistore clone URL DIR.")
     return Path(name)
 
 

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Sequence
 
-from kistore.errors import CheckError, InputError, NotFoundError
+from kistore.errors import CheckError, DamageError, InputError, NotFoundError
 from kistore.model import refs
 from kistore.model.digests import short
 from kistore.operations.sync import ancestry, mirror, seals
@@ -62,6 +62,11 @@ class _Fetch:
         self._packs.follow(seen.state.packs)
         delivery = Delivery(self._packs, [ref.commit for ref in wanted.values()])
         with repository.snapshot(quiet=True) as snapshot:
+            if not snapshot.is_whole():  # A commit that it holds would be taken to have its history.
+                raise DamageError(
+                    f"{repository.root} is damaged, so nothing was fetched",
+                    "Run `kistore verify --repair --from REMOTE` first.",
+                )
             needs = backend.needs if isinstance(backend, Bundle) else []
             if unmet := [commit for commit in needs if not ancestry.holds(snapshot.db, commit)]:
                 raise CheckError(

@@ -68,16 +68,17 @@ class _Collector:
         packs = before.packs[:first] + self._new + [pack for pack in before.packs[first:] if pack not in old]
         retired = [pack for pack in before.retired if not self._is_old(pack.since)]
         retired += [RetiredPack(pack.name, int(time.time()) + 1) for pack in self._old]
-        if (packs, retired) != (before.packs, before.retired):
-            if self._new and uploading.is_stale(self._uploaded):
-                raise LostSwap
-            mirror.swap(self._backend, before.successor(packs=packs, retired=retired), seen)
         named = {pack_path(pack.name) for pack in packs} | {pack_path(pack.name) for pack in retired}
         leftovers = [
             each.path
             for each in self._backend.list()
             if _OURS.fullmatch(each.path) and each.path not in named and self._is_old(each.modified)
         ]
+        # Deleting alone also swaps, so that a push that stalled just before its own swap loses it and looks again.
+        if leftovers or (packs, retired) != (before.packs, before.retired):
+            if self._new and uploading.is_stale(self._uploaded):
+                raise LostSwap
+            mirror.swap(self._backend, before.successor(packs=packs, retired=retired), seen)
         for _ in parallel.each(self._backend.delete, leftovers):
             pass
         return Collected(

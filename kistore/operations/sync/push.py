@@ -180,7 +180,7 @@ class _Push:
         if uploading.is_stale(shipment.started if shipment else started):
             raise LostSwap
         mirror.swap(self._backend, seen.state.successor(packs=packs, refs=self.refs), seen)
-        if not self._backend.store and folding.due(packs, too_many=_GC_DUE):
+        if folding.due(packs, too_many=_GC_DUE):
             remote = self._peer.name if self._peer.is_named else self._backend.label
             self._reporter.note(f"The mirror has {len(packs):,} packs. `kistore gc {remote}` is due, to fold them.")
         return objects

@@ -1,16 +1,12 @@
 """Brings the commits that a store lacks from a mirror, with all that they list."""
 
-import os
-import shutil
 import sqlite3
-from pathlib import Path
 
 from kistore.errors import DamageError
 from kistore.model.digests import from_raw, short
 from kistore.operations.findings import Finding
 from kistore.operations.sync import ancestry
 from kistore.storage import disk, lineage, wholeness
-from kistore.storage.pack_file import PackFile
 from kistore.storage.pack_writer import PACK_BYTES, PackWriter
 from kistore.storage.remote_objects import Picker
 from kistore.storage.remote_packs import BadMirror, RemotePack, RemotePacks, newest_first
@@ -56,9 +52,8 @@ class Delivery:
         before = db.execute("SELECT coalesce(max(id), 0) FROM commits").fetchone()[0]
         whole = [pack for pack in self._whole if pack.name not in transaction.snapshot.packs]
         if whole:
-            for pack in whole:
-                _place(pack.download(), folder)
-            disk.sync_folder(folder)
+            for pack in whole:  # The download stays where it is, in case this fetch is cut short.
+                disk.share(source := pack.download().path, folder / source.name)
             self._adopt(transaction, [pack.live for pack in whole])
             self.objects += sum(pack.footer().rows for pack in whole)
         # The packs with the commits are the likeliest to have what those list.
@@ -113,18 +108,6 @@ def _wanted_whole(packs: list[RemotePack], commits: set[str]) -> list[RemotePack
         if follows:
             chosen.append(pack)
     return chosen[::-1]
-
-
-def _place(pack: PackFile, folder: Path) -> None:
-    """The download stays where it is, in case this fetch is cut short."""
-    target = folder / pack.path.name
-    disk.remove(target)
-    try:
-        os.link(pack.path, target)
-    except OSError:
-        with disk.NewFile(folder) as new, open(pack.path, "rb") as file:
-            shutil.copyfileobj(file, new)
-            new.publish(target.name)
 
 
 def _lacking(db: sqlite3.Connection, heads: list[str], before: int) -> set[tuple[str, str]]:
