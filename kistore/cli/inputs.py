@@ -17,7 +17,7 @@ reader_options = together(
     click.option("--implementation", metavar="LABEL", help="What a harness measured, such as a branch or version."),
     click.option("--baseline", is_flag=True, help="Mark that implementation as the one that speedups are over."),
     click.option("--commit", metavar="SHA", help="The git commit that was measured, where the input has none."),
-    click.option("--observed-at", metavar="TIME", help="When it was measured, where the input does not say."),
+    click.option("--observed-at", metavar="TIME", help="When it was measured, or `now`, where the input does not say."),
     click.option("--timezone", metavar="ZONE", help="Of times that have none: +02:00, Europe/Paris. [default: UTC]"),
     click.option("--hardware", metavar="NAME", help="The GPU or machine, where the input names no GPU."),
     click.option("--host", metavar="NAME", help="The host of a KernelBench timing file outside its checkout."),

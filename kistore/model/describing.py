@@ -16,7 +16,7 @@ NO_ARGUMENTS = [{"name": UNSPECIFIED, "scalar": {"dtype": UNSPECIFIED}}]
 NOT_ASSERTED = {"comparator": "not_asserted"}
 _VARIABLE = {"role": "variable", "type": "integer"}
 _VENDORS = {
-    "nvidia": r"nvidia|tesla|quadro|geforce|[rg]tx|g?[abhlv][0-9]{2,3}[gs]?|[lt]4",
+    "nvidia": r"nvidia|tesla|quadro|geforce|[rg]tx",
     "amd": r"amd|authenticamd|instinct|radeon|epyc|ryzen|mi[0-9]{2,3}[ax]?",
     "intel": r"intel|genuineintel|xeon",
     "apple": r"apple",
@@ -28,7 +28,7 @@ _ARCHITECTURES = {
     "sm_75": r"t4|rtx 20[6-8]0",
     "sm_80": r"a100|a800|a30",
     "sm_86": r"a10g?|a40|rtx a[456]000|rtx 30[5-9]0",
-    "sm_89": r"l4|l40s?|l20|rtx 40[6-9]0|ada",
+    "sm_89": r"l4|l40s?|l20|rtx 40[6-9]0|rtx [0-9]{4}(?: sff)? ada",
     "sm_90": r"h100|g?h200|h800|h20",
     "sm_100": r"b100|g?b200",
     "sm_120": r"rtx 50[6-9]0",
@@ -38,17 +38,17 @@ _ARCHITECTURES = {
 def hardware(product: str | None, architecture: str | None = None) -> Spec:
     """The vendor, and an architecture that is not given, are those that the product's name implies."""
     words = " ".join(re.findall("[a-z0-9]+", (product or "").lower()))
-    vendor = _first(_VENDORS, words, ("amd", "intel", "apple", "nvidia"))
-    implied = _first(_ARCHITECTURES, words, tuple(_ARCHITECTURES)) if vendor == "nvidia" else UNSPECIFIED
+    vendor = _first(_VENDORS, words)
+    implied = _first(_ARCHITECTURES, words) if vendor in ("nvidia", UNSPECIFIED) else UNSPECIFIED
     return {
-        "vendor": vendor,
-        "product": naming.clip(product or UNSPECIFIED, 200),
+        "vendor": vendor if implied == UNSPECIFIED else "nvidia",
+        "product": naming.clip(naming.tidy(product or "") or UNSPECIFIED, 200),
         "architecture": naming.token(architecture.lower()) if architecture else implied,
     }
 
 
-def _first(patterns: dict[str, str], words: str, order: tuple[str, ...]) -> str:
-    return next((key for key in order if re.search(rf"\b(?:{patterns[key]})\b", words)), UNSPECIFIED)
+def _first(patterns: dict[str, str], words: str) -> str:
+    return next((key for key in patterns if re.search(rf"\b(?:{patterns[key]})\b", words)), UNSPECIFIED)
 
 
 def benchmark(
@@ -87,6 +87,11 @@ def benchmark(
     }
     workload = {"axes": axes, "tensors": dict(tensors or {}), "scalars": scalars or None, "correctness": NOT_ASSERTED}
     return operation, stated(workload)
+
+
+def plain(value: Any) -> Any:
+    """2.0 as 2, since JSON tools write either for the other."""
+    return int(value) if type(value) is float and value.is_integer() and abs(value) <= MAX_INTEGER else value
 
 
 def _is_number(value: Any) -> bool:

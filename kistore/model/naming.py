@@ -1,6 +1,7 @@
 """Anyone's text, made to fit a manifest's fields. Digests depend on these spellings."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from hashlib import sha256
 
@@ -40,6 +41,11 @@ def slug(text: str) -> str:
 
 def name(*parts: str) -> str:
     return clip(_joined(" ".join(parts), "-"), 200, "-") or UNSPECIFIED
+
+
+def tidy(text: str) -> str:
+    """Names that look the same are the same: spaces are plain and single, and accents composed."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def clip(text: str, size: int, gap: str = "…") -> str:

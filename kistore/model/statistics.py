@@ -36,6 +36,8 @@ def summarise(samples: Iterable[Decimal], statistic: str) -> Summary:
                 "maximum": ordered[-1],
                 "mad": _quantile(sorted(abs(each - median) for each in ordered), 50),
             }
+        if statistic == "geomean" and ordered[0] > 0:
+            figures["geomean"] = (sum(each.ln() for each in ordered) / Decimal(len(ordered))).exp()
         return Summary(figures, len(ordered), _of_mean(ordered, mean) if statistic == "mean" else _of_median(ordered))
 
 

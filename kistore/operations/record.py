@@ -1,33 +1,28 @@
 """`record`: a run from raw timings, with whatever it must link to."""
 
-import math
-import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import msgspec
 
 from kistore.errors import Fault, InputError
-from kistore.model import comparison, describing, instants, limits, manifest, naming, records, timing, units
-from kistore.model.checking import quoted, suggestion
+from kistore.model import comparison, describing, instants, limits, manifest, naming, records, timing
 from kistore.model.describing import Spec
 from kistore.model.digests import short
-from kistore.model.history import Annotations, Source
+from kistore.model.history import Annotations
 from kistore.model.kinds.run import BenchmarkRun, Status
 from kistore.model.problems import Invalid
 from kistore.model.records import Record
 from kistore.model.statistics import Summary, summarise
-from kistore.operations import finding, gpu
+from kistore.operations import finding, gpu, record_samples
 from kistore.operations.add import add_events
-from kistore.operations.reading import Given, opened
+from kistore.operations.reading import Given
 from kistore.operations.results import Result
-from kistore.readers import samples as sample_files
 from kistore.readers import secrets, walking
 from kistore.readers.description import Description
 from kistore.readers.events import Options
-from kistore.readers.inputs import Unreadable
 from kistore.storage.repository import Repository
 from kistore.storage.view import View
 
@@ -42,7 +37,7 @@ _LANGUAGES = {
     ".ptx": "ptx",
     ".metal": "metal",
 }
-_FIGURE_NAMES = {"min": "minimum", "max": "maximum", "p50": "median"}
+_FIGURE_NAMES = {"min": "minimum", "max": "maximum", "p50": "median", "unspecified": "median"}
 
 
 class Recorded(Result, kw_only=True):
@@ -83,7 +78,8 @@ def record(
     if status not in get_args(Status):
         raise InputError(f"unknown status {status!r}", f"Use one of: {', '.join(get_args(Status))}.")
     instant = Options(observed_at=observed_at).given_instant() or instants.instant(datetime.now(UTC))
-    values, unit, source = _samples(given, unit, column)
+    warnings: list[Fault] = []
+    values, unit, source = record_samples.take(given, unit, column, warnings)
     made: list[Record] = []
     try:
         if like is None:
@@ -102,7 +98,9 @@ def record(
     with repository.snapshot() as snapshot:
         view = finding.view(snapshot, added.commit or added.ref)
         key = finding.group(view, run).key
-    few = Fault(f"too few samples for a 95% interval: the {plan.statistic} has {len(values)}", code="NO_INTERVAL")
+    if not summary.interval:
+        least = "mean needs 2" if plan.statistic == "mean" else "median needs 6"
+        warnings.append(Fault(f"the run has no 95% interval: that of a {least} samples", code="NO_INTERVAL"))
     return Recorded(
         run=run,
         commit=added.commit,
@@ -112,7 +110,7 @@ def record(
         samples=len(values),
         latency_ns={name: float(value) for name, value in summary.figures.items()},
         interval=(float(summary.interval[0]), float(summary.interval[1])) if summary.interval else None,
-        warnings=added.warnings + ([] if summary.interval else [few]),
+        warnings=warnings + added.warnings,
     )
 
 
@@ -122,59 +120,10 @@ def _figures(plan: _Plan, summary: Summary, raw: dict[str, str]) -> Spec:
     main = _FIGURE_NAMES.get(plan.statistic, plan.statistic)
     if main not in summary.figures:
         raise InputError(
-            f"that run's group is ranked on a {plan.statistic}, which these samples do not give",
+            f"that run's group is ranked on the statistic {plan.statistic}, which these samples do not give",
             "Describe the benchmark without --like, which starts a group of its own.",
         )
     return timing.measurements(summary, main, (plan.measure[0], plan.statistic, plan.measure[1]), raw)
-
-
-# Samples
-
-
-def _samples(given: Any, unit: str | None, column: str | None) -> tuple[list[float], str, Source]:
-    label, source = None, Source(name="samples", format="samples", reader_version=1)
-    if isinstance(given, str | os.PathLike) or hasattr(given, "read"):
-        with opened([given]) as (file,):
-            try:
-                found, label, source = sample_files.read(file, column), file.label, file.source("samples", 1)
-            except Unreadable as error:
-                raise InputError(str(file.fault(error.message, error.line))) from None
-            except OSError as error:
-                raise InputError(str(file.fault(walking.cause(error)))) from None
-    elif isinstance(given, bytes | bytearray | dict) or not isinstance(given, Iterable):
-        raise InputError(f"samples are numbers, a path or a binary stream, and not {type(given).__name__}")
-    else:
-        found = sample_files.Samples(given.tolist() if hasattr(given, "tolist") else list(given))
-    if not found.values:
-        raise InputError(str(Fault("there are no samples", label)))
-    values = list(map(_time, found.values))
-    if (at := next((at for at, each in enumerate(values) if not 0 <= each < math.inf), None)) is not None:
-        cause = f"sample {at + 1:,} is {quoted(found.values[at])}, which is not a time"
-        raise InputError(str(Fault(cause, label, found.lines[at] if found.lines else None)))
-    if not any(values):
-        raise InputError("every sample is zero", "Use a finer timer, or time several calls at once.")
-    named = {_unit(each) for each in (unit, found.unit) if each is not None}
-    if len(named) != 1:
-        cause = f"--unit says {unit}, but {label} says {found.unit}" if named else "the samples have no unit"
-        raise InputError(cause, "Give their unit with --unit: ns, us, ms or s.")
-    return values, named.pop(), source
-
-
-def _time(value: Any) -> float:
-    try:
-        return math.nan if isinstance(value, bool | str | bytes) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
-
-
-def _unit(text: str) -> str:
-    wanted = units.measure(text.replace("µ", "u").replace("μ", "u"))
-    if (found := next((unit for unit in timing.UNITS if units.measure(unit) == wanted), None)) is None:
-        raise InputError(f"unknown unit {quoted(text)}{suggestion(text, timing.UNITS)}", "Use ns, us, ms or s.")
-    return found
-
-
-# Links
 
 
 def _like(view: View, like: str, description: Description, made: list[Record]) -> _Plan:
@@ -265,7 +214,7 @@ def _implementation(description: Description, operation: str, made: list[Record]
     label, language, source = description.implementation, naming.UNSPECIFIED, None
     if description.source is not None:
         path = Path(description.source)
-        name, data = naming.clip(path.name, 200), _source_bytes(path)
+        name, data = naming.clip(path.name.encode(errors="replace").decode(), 200), _source_bytes(path)
         source = {"contentDigest": _blob(made, data, name)["digest"], "fileName": name, "sizeBytes": len(data)}
         language = _LANGUAGES.get(path.suffix.lower(), language)
     spec = describing.implementation(operation, language, {"version": label} if label else {}, source=source)

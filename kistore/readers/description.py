@@ -88,12 +88,17 @@ def load(path: Path | None, given: Mapping[str, Any]) -> Description:
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"the description cannot be used: {_cause(error)}") from None
     for name in ("operation", "dtype", "timer", "hardware", "architecture", "driver", "implementation"):
-        check_text(f"--{name}", getattr(found, name), _LONGEST.get(name, 100))
+        if (text := getattr(found, name)) is not None:
+            setattr(found, name, naming.tidy(text))
+            check_text(f"--{name}", getattr(found, name), _LONGEST.get(name, 100))
+    found.parameters = {name: describing.plain(value) for name, value in found.parameters.items()}
     return found
 
 
 def _plain(value: Any) -> Any:
     """NumPy's numbers, `torch.Size` and `torch.bfloat16` are what a timing loop has at hand."""
+    if isinstance(value, type):
+        return value.__name__
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Path) or type(value).__name__.lower().endswith("dtype"):

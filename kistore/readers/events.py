@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from kistore.errors import Fault, InputError
 from kistore.model.history import Source
@@ -38,6 +38,8 @@ class Options(Struct, frozen=True, kw_only=True):
             check_text(f"--{flag}", getattr(self, flag), most)
         if self.commit is not None and not re.fullmatch("[0-9a-fA-F]{7,40}", self.commit):
             raise InputError(f"--commit: {self.commit!r} is not a git commit", "Give 7 to 40 hex digits.")
+        if self.observed_at == "now":  # Settled here, so that every file of one command has the same time.
+            structs.force_setattr(self, "observed_at", datetime.now(UTC).replace(microsecond=0))
         if self.timezone is not None or self.observed_at is not None:
             self.given_instant()
         for path in self.places:

@@ -12,6 +12,7 @@ from kistore.readers.inputs import Input, Unreadable
 _NUMBER = re.compile(r"(?ai)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf|infinity)")
 _UNIT = r"ps|ns|us|µs|μs|ms|s"
 _WITH_UNIT = re.compile(rf"(.*[0-9.])\s*({_UNIT})")
+_MISSING = re.compile(r"(?i)n/?a|none|null|nil|error|failed|timeout|oom|[-?]+|#[a-z/0]+[!?]|#n/a")
 _COMMAS = "it has a comma in a number; write 1.5 for a fraction, and 1500 with no separator"
 
 
@@ -19,6 +20,7 @@ class Samples(NamedTuple):
     values: list[Any]  # not yet known to be times
     lines: list[int] | None = None
     unit: str | None = None  # where the file names one
+    titles: list[int] | None = None  # the lines above the numbers, where there are more than a header
 
 
 def read(file: Input, column: str | None) -> Samples:
@@ -31,11 +33,15 @@ def read(file: Input, column: str | None) -> Samples:
     lines = [
         (number, line)
         for number, line in enumerate(text.split("\n"), 1)
-        if line.strip(' \t\xa0,;"') and not line.lstrip().startswith(("#", "sep="))
+        if line.strip(" \t\xa0,;") and not _is_remark(line.strip())
     ]
     if len(lines) == 1 and column is None:
         return _cells([(lines[0][0], cell) for cell in _one_line(*lines[0])], None)
     return _table(lines, column) if lines else Samples([])
+
+
+def _is_remark(line: str) -> bool:
+    return line.startswith(("#", "sep=", "```")) and not _MISSING.match(line)
 
 
 def _json(text: str, column: str | None) -> Samples:
@@ -75,8 +81,12 @@ def _table(lines: list[tuple[int, str]], column: str | None) -> Samples:
     first = next((at for at, (_, cells) in enumerate(rows) if any(map(_starts_number, cells))), len(rows))
     if first == len(rows):
         raise Unreadable("it holds no numbers")
-    header, body = rows[first - 1][1] if first else [], rows[first:]
-    filled = sorted({at for _, cells in body for at, cell in enumerate(cells) if cell})
+    while first and all(not cell or _MISSING.fullmatch(cell) for cell in rows[first - 1][1]):
+        first -= 1
+    above, body = [cells for _, cells in reversed(rows[:first])], rows[first:]
+    naming_it = [cells for cells in above if column and _plain(column) in map(_plain, cells)]
+    header = next(iter(naming_it or above), [])
+    filled = sorted({at for _, cells in body for at, cell in enumerate(cells) if _starts_number(cell)})
     if column is not None:
         at = _column(column, header)
     elif len(filled) == 1:
@@ -89,9 +99,11 @@ def _table(lines: list[tuple[int, str]], column: str | None) -> Samples:
         raise Unreadable(f"it has several columns; pick one with --column: {choices}", body[0][0])
     if column is not None and header and (long := [number for number, cells in body if any(cells[len(header) :])]):
         raise Unreadable("the row has more cells than the header; a decimal comma would do that", long[0])
-    title = " ".join(header) if delimiter is None and len(filled) == 1 else "".join(header[at : at + 1])
-    named = re.search(rf"(?:^|[\s_(\[/])({_UNIT})[)\]]?$", title)
-    return _cells([(number, "".join(cells[at : at + 1])) for number, cells in body], named[1] if named else None)
+    is_single = delimiter is None and all(len(cells) == 1 for _, cells in body)
+    titles = [" ".join(cells if is_single else cells[at : at + 1]) for cells in above]
+    named = next(filter(None, (re.search(rf"(?:^|[\s_(\[/])({_UNIT})[)\]]?$", title) for title in titles)), None)
+    found = _cells([(number, "".join(cells[at : at + 1])) for number, cells in body], named[1] if named else None)
+    return found._replace(titles=[number for number, _ in rows[:first]] if first > 1 else None)
 
 
 def _split(line: str, delimiter: str | None) -> list[str]:
@@ -104,10 +116,14 @@ def _starts_number(cell: str) -> bool:
     return bool(re.match(r"[^\w\s]?\.?\d", cell) or _NUMBER.fullmatch(cell))
 
 
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
 def _column(wanted: str, header: list[str]) -> int:
-    names = [cell.casefold() for cell in header]
-    if names.count(wanted.casefold()) == 1:
-        return names.index(wanted.casefold())
+    names = list(map(_plain, header))
+    if names.count(_plain(wanted)) == 1:
+        return names.index(_plain(wanted))
     if re.fullmatch("[1-9][0-9]{0,5}", wanted):
         return int(wanted) - 1
     raise Unreadable(

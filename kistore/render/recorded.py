@@ -24,7 +24,7 @@ def recorded(result: Recorded) -> Iterator[str]:
     rows = {name: quantities.quantity(value, "ns", digits) for name, value in result.latency_ns.items()}
     if result.interval:
         rows[main] += f", 95% interval {quantities.interval(result.interval, result.latency_ns[main], 'ns')}"
-    yield from pairs([(main, rows.pop(main)), *rows.items()])
+    yield from pairs(sorted(rows.items(), key=lambda row: (row[0] != result.statistic, row[0] != main)))
     yield f"`kistore rank {short(result.run)}` shows its group."
 
 

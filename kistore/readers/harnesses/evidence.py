@@ -107,7 +107,9 @@ class Evidence:
 
     def given_time(self, place: Node, cause: str = "the file does not say when it was measured") -> str:
         if (given := self.options.given_instant()) is None:
-            raise place.refused(f"{cause}; give the time with --observed-at", "NEEDS_FLAG")
+            raise place.refused(
+                f"{cause}; give the time, as in --observed-at 2026-08-01T12:00:00Z or --observed-at now", "NEEDS_FLAG"
+            )
         return given
 
     def observed(self, node: Node) -> str:
@@ -118,7 +120,9 @@ class Evidence:
             moment = instants.parse(node.text())
             found = instants.instant(moment, instants.zone(self.options.timezone or "UTC"))
         except (ValueError, Misread) as error:
-            return self.given_time(node, error.fault.message if isinstance(error, Misread) else str(error))
+            found = self.given_time(node, error.fault.message if isinstance(error, Misread) else str(error))
+            self.warn(node, "UNREAD_TIME", "the time cannot be read, so --observed-at is used")
+            return found
         if self.options.observed_at:
             self.warn(node, "FLAG_NOT_USED", "the file has its own time, so --observed-at is not used")
         if moment.tzinfo is None and not self.options.timezone:
@@ -162,14 +166,21 @@ class Evidence:
             revision.label,
         )
 
-    def extras(self, values: Mapping[str, Node], taken: Mapping[str, float]) -> dict[str, float]:
-        """`taken`, and the finite numbers among `values`, each under a name that a manifest allows."""
+    def extras(
+        self, values: Mapping[str, Node], taken: Mapping[str, float], *, mixed: bool = False
+    ) -> dict[str, float]:
+        """`taken`, and the finite numbers among `values`, each under a name that a manifest allows.
+
+        Any other value gets a warning, except that `mixed` values are expected to include labels and lists.
+        """
         found = dict(taken)
         for key, spelled in naming.tokens(values, taken).items():
             try:
                 value = values[key].any_number()
             except Misread:
-                continue  # a label or a list
+                if mixed or not values[key]:
+                    continue
+                value = math.nan
             if math.isfinite(value):
                 found[spelled] = value
             else:

@@ -225,7 +225,7 @@ def _metrics(benchmark: _Benchmark, rows: list[Node], summary: Summary, found: E
         # An aggregate's `iterations` is its count of repetitions.
         left_out = _NOT_COUNTERS if rows else {*_NOT_COUNTERS, "iterations"}
         members = {key: each for key, each in row.members(strict=False).items() if key not in left_out}
-        for key, value in found.extras(members, own).items():
+        for key, value in found.extras(members, own, mixed=True).items():
             counters.setdefault(key, []).append(value)
     return {key: _mean(values) for key, values in counters.items()}
 

@@ -118,7 +118,7 @@ def _measured(file: Input, state: Node, found: Evidence) -> dict[str, dict[str, 
         if samples := _samples(file, summaries.get(f"nv/json/bin:nv/{mode}/sample_times", {}), found):
             computed = summarise((timing.nanoseconds(each, "s") for each in samples), "mean")
             summary, raw = computed._replace(figures=computed.figures | figures), found.samples(samples, "s")
-        measured[mode] = {"summary": summary, "raw": raw, "metrics": found.extras(shared | own, {})}
+        measured[mode] = {"summary": summary, "raw": raw, "metrics": found.extras(shared | own, {}, mixed=True)}
     if not measured:
         raise state["summaries"].misread("the state has no cold, batch or CPU time")
     return measured

@@ -19,8 +19,9 @@ _HARNESS = {"name": "pytest-benchmark", "repository": "https://github.com/ionelm
 _FIGURES = {"median": "median", "mean": "mean", "min": "minimum", "max": "maximum"}
 _TIMES = (*_FIGURES, "stddev", "iqr", "q1", "q3", "total")
 _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
-#: The folders of an absolute path. An id joins its parts with `-`.
-_FOLDERS = re.compile(r"""(?<![^\s\[('"=,-])(?:[A-Za-z]:\\+|/(?!/))(?:[^/\\'"\[\]]{1,255}[/\\]+){1,64}""")
+#: The folders of a path that belongs to one machine, as `/api/v1/users` does not. An id joins its parts with `-`.
+_ROOTS = r"/(?:home|Users|root|tmp|var|private|mnt|opt|scratch|builds|workspaces?|__w)/|[A-Za-z]:\\+"
+_FOLDERS = re.compile(rf"""(?<![^\s\[('"=,-])(?:{_ROOTS})(?:[^/\\'"\[\]]{{0,254}}[^-/\\'"\[\]][/\\]+){{0,64}}""")
 _DEEPEST = 8
 
 
@@ -80,7 +81,7 @@ def _value(node: Node, depth: int) -> Any:
         varies = _ADDRESS.search(text) or (text.startswith("UNSERIALIZABLE[") and "{" in text)
         return ... if varies else _steady(text)
     if not isinstance(node.value, list | dict):
-        return node.value
+        return describing.plain(node.value)
     members = node.members() if isinstance(node.value, dict) else dict(enumerate(node.items()))
     values = [_value(each, depth - 1) for each in members.values()] if depth else [...]
     if ... in values:
@@ -145,4 +146,4 @@ def _metrics(row: Node, found: Evidence) -> dict[str, float]:
     stats = row["stats"]
     own = {f"{key}_s": stats[key] for key in _TIMES} | {key: stats[key] for key in ("ops", "rounds", "iterations")}
     extra = {f"extra_{key}": each for key, each in row["extra_info"].members().items()}
-    return found.extras(extra, found.extras(own, {}))
+    return found.extras(extra, found.extras(own, {}), mixed=True)

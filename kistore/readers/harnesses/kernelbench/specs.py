@@ -152,7 +152,7 @@ def _workload(problem: problems.Problem, operation: str) -> Spec:
 
 def _environment(host: str, gpu: str | None) -> tuple[Spec, Spec]:
     """Its spec and its metadata."""
-    if gpu and host in _HOSTS and gpu == _HOSTS[host][0]:
+    if (gpu := naming.tidy(gpu or "")) and host in _HOSTS and gpu == _HOSTS[host][0]:
         hardware = describing.hardware("NVIDIA H100") | {"formFactor": gpu.removeprefix("NVIDIA H100 ")}
         title = f"KernelBench host · {gpu.removeprefix('NVIDIA ')} ({_HOSTS[host][1]})"
         return {"hardware": hardware, "software": {}}, naming.metadata("kernelbench", host, title=title)

@@ -49,12 +49,18 @@ class Nearby:
         if missing := [words for words, found in zip(wanted.values(), matches, strict=True) if not found]:
             broken = f"; a file that may be it cannot be read: {self._broken[0]}" if self._broken else ""
             message = f"it needs {' and '.join(missing)}, beside the trace or under a --look-in folder{broken}"
-            raise trace.refused(message, "NEEDS_FILE")
+            raise trace.refused(message + ("" if matches[1] else self._namesake(solution)), "NEEDS_FILE")
         for key, (first, *others) in zip(wanted, matches, strict=True):
             if other := next((each for each in others if each.document.value != first.document.value), None):
                 message = f"{first.file.label} and {other.file.label} both hold {key[-1]}; pick one with --look-in"
                 raise trace.refused(message, "AMBIGUOUS")
         return matches[0][0], matches[1][0]
+
+    def _namesake(self, solution: str) -> str:
+        for key, found in (pair for held in self._held.values() for pair in held.items()):
+            if key[1:] == (solution,):
+                return f"; the one in {found.file.label} is for the definition {key[0]!r}"
+        return ""
 
     def _matches(self, key: _Key) -> list[Found]:
         """Those in the nearest place that has any."""
