@@ -8,7 +8,7 @@ from kistore.model.digests import short
 from kistore.operations.audit_results import AuditFinding, Chain, Node
 from kistore.render import listings, quantities, testimony
 from kistore.render.site.parts import Mark
-from kistore.render.site.templating import template
+from kistore.render.site.templating import macro
 
 _STATES = {
     "ok": ("good", "hash checked"),
@@ -36,8 +36,7 @@ def bad_news(chain: Chain) -> list[tuple[str, str]]:
 
 
 def render(chain: Chain, findings: list[AuditFinding]) -> Markup:
-    tree = Markup(_tree(chain.tree, set()))
-    return Markup(template("chain.html").render(chain=chain, findings=findings, tree=tree))
+    return macro("audit")(chain, findings, Markup(_tree(chain.tree, set())))
 
 
 def _tree(node: Node, seen: set[object]) -> str:
@@ -54,7 +53,7 @@ def _tree(node: Node, seen: set[object]) -> str:
             seen.add(origin)
             source = listings.source(each.source)
             notes.append(f"Commit {short(each.commit)} by {each.author} on {each.time[:10]}, from {source}")
-    if others := [name for name in dict.fromkeys(each.name for each in node.origins) if name][1:]:
+    if node.origins[1:] and (others := [*filter(None, dict.fromkeys(each.name for each in node.origins))][1:]):
         notes.append(f"Also listed as {', '.join(others)}")
     if node.kind == "blob" and node.size is not None:
         notes.append(quantities.size(node.size))
@@ -65,4 +64,4 @@ def _tree(node: Node, seen: set[object]) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def _node(role: str, digest: str, title: str | None, state: Mark | None, notes: tuple[str, ...]) -> str:
-    return template("node.html").render(role=role, digest=digest, title=title, state=state, notes=notes)
+    return str(macro("node")(role, digest, title, state, notes))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from kistore.render.site.templating import template
+from kistore.render.site.templating import macro
 
 Mark = tuple[str, str]  # a style and a text
 
@@ -16,7 +16,7 @@ def section(title: str, rows: Iterable[tuple[str, str]]) -> Markup:
 
 @functools.lru_cache(maxsize=512)
 def _section(title: str, rows: tuple[tuple[str, str], ...]) -> Markup:
-    return Markup(template("section.html").render(title=title, rows=rows) if rows else "")
+    return macro("section")(title, rows) if rows else Markup()
 
 
 def reason(excluded: str) -> str:

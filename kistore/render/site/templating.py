@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 from importlib import resources
 from typing import Any
 
@@ -47,6 +48,12 @@ def _environment() -> jinja2.Environment:
 
 def asset(name: str) -> str:
     return (resources.files(__package__) / "assets" / name).read_text("utf-8")
+
+
+@functools.cache
+def macro(name: str) -> Callable[..., Markup]:
+    found: Callable[..., Markup] = getattr(template("parts.html").module, name)
+    return found
 
 
 def load_all() -> None:
