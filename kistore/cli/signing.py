@@ -30,9 +30,13 @@ def given_passphrase() -> str | None:
     return os.environ.get("KISTORE_PASSPHRASE") or None
 
 
+def _at_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def ask(prompt: str, *, twice: bool = False) -> str | None:
     """None where nobody is there to answer."""
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not _at_terminal():
         return None
     return str(click.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True))
 

@@ -249,7 +249,11 @@ def _outcome(judge: Judge, statement: str, signature: str | None, commit: str | 
     if said.type == "controlled_run":
         state = next(each.state for each in said.signers if each.signature == signature)
         counts = state == "trusted"
-        cause = "does not name this key as a runner" if state == "untrusted" else f"has this key {state}"
+        cause = (
+            "does not name this key as a runner (see `kistore trust add`)"
+            if state == "untrusted"
+            else f"has this key {state}"
+        )
         why = None if counts else f"your trust file {cause}"
     reruns = testimony.reruns(judge, original, judge.view.group(original.group)) if original else []
     return Attested(

@@ -11,7 +11,7 @@ from kistore.model import limits, ranking
 from kistore.model.kinds import RUN_KINDS
 from kistore.model.links import Link
 from kistore.model.trust.policy import Trust
-from kistore.operations import audit_findings, audit_run, audit_seal, finding, testimony
+from kistore.operations import audit_findings, audit_run, audit_seal, finding, testimony, verify_trust
 from kistore.operations.audit_results import Audit, AuditFinding
 from kistore.operations.standing import Judge
 from kistore.storage.repository import Repository
@@ -63,12 +63,12 @@ def audit(
 
 def _verified(repository: Repository, trust: Trust) -> list[AuditFinding]:
     """Every byte is hashed again, and the index is shown to say just what the objects do."""
-    from kistore.operations.verify import verify
+    from kistore.operations.verify import UNSOUND, verify
 
     found = verify(repository, trust_file=Path(trust.path) if trust.path else None)
     return [
         AuditFinding.of(each.code, each.objects[0] if each.objects else None, each.message)
-        for each in (*found.errors, *(each for each in found.warnings if each.code == "UNKNOWN_FIELD"))
+        for each in (*found.errors, *(each for each in found.warnings if each.code in (*UNSOUND, "UNKNOWN_FIELD")))
         if each.code not in _FOUND_HERE
     ]
 
@@ -99,13 +99,8 @@ def _of_run(judge: Judge, result: Audit, text: str) -> None:
 
 def _of_set(judge: Judge, result: Audit, faults: list[AuditFinding], now: datetime) -> None:
     """A run that is retracted or superseded has been dealt with, so nothing else is held against it."""
-    from kistore.operations.verify import UNSOUND
-
     view, inspector = judge.view, audit_findings.Inspector(judge, now)
-    for each in faults:  # Damage anywhere could hide a correction. An invalid object matters only to its own sets.
-        is_local = each.code in (*UNSOUND, "UNKNOWN_FIELD") and each.object is not None
-        if each.code != "INDEX_MISMATCH" and (not is_local or view.holds(each.object or "")):
-            result.findings.append(each)
+    result.findings += [each for each in faults if each.code != "INDEX_MISMATCH" and _bears_on(judge, each)]
     levels, corrected, standing_runs, gated = Counter[str](), set[str](), set[str](), 0
     for group, standings in judge.groups():
         levels.update(each.evidence for each in standings)
@@ -130,6 +125,18 @@ def _of_set(judge: Judge, result: Audit, faults: list[AuditFinding], now: dateti
         which = "run that passed and stands" if result.runs else "run"
         result.findings.append(AuditFinding.of("EMPTY_SET", None, f"the set has no {which}, so nothing was checked"))
     result.selected_from = _selected_from(view, view.commits())
+
+
+def _bears_on(judge: Judge, fault: AuditFinding) -> bool:
+    """Damage anywhere could hide a correction. A member that is wrong in itself matters only where it stands."""
+    from kistore.operations.verify import UNSOUND
+
+    if fault.object is None or fault.code not in (*UNSOUND, "UNKNOWN_FIELD"):
+        return True
+    types = verify_trust.types_at_fault(judge.view.snapshot, fault.object)
+    return bool(types & {"commit", "listing"}) or any(
+        judge.view.holds(fault.object, kind) and not judge.ledger.is_retracted(fault.object, kind) for kind in types
+    )
 
 
 def _on_attestations(judge: Judge, corrected: set[str]) -> Iterator[AuditFinding]:

@@ -42,6 +42,7 @@ class Brought(Result, kw_only=True):
     author: str
     source: dict[str, Any]
     name: str | None
+    title: str | None
     annotations: dict[str, Any]
 
 

@@ -104,6 +104,7 @@ class Auditor:
                 author=self._commit(each.commit).author,
                 source=msgspec.to_builtins(each.source),
                 name=each.entry.name,
+                title=each.entry.title,
                 annotations=msgspec.to_builtins(each.entry.notes),
             )
             for each in listed
@@ -113,7 +114,7 @@ class Auditor:
         """What keeps a benchmark run from being reproducible."""
         run, subject = standing.run, self._view.member(standing.run.subject)
         missing = self._view.missing(run, group)
-        lacks = [f"its {completeness.describe(missing)}"] if missing else []
+        lacks = [f"its {completeness.describe(missing).removeprefix('missing ')}"] if missing else []
         lacks += ["an implementation that names its source"] * bool(subject and not subject.part)
         return lacks + ["raw samples or logs"] * (not run.has_raw)
 

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from kistore.errors import Fault, InputError, NotFoundError
+from kistore.errors import Fault, InputError, KistoreError, NotFoundError
 from kistore.model.digests import short
 from kistore.model.ranking import moment
 from kistore.model.trust import keys, seals
@@ -16,6 +16,7 @@ from kistore.operations import audit_seal, completeness, finding, ls, selection
 from kistore.operations.filtering import Filters
 from kistore.operations.results import Result
 from kistore.operations.standing import Judge
+from kistore.storage import state as state_file
 from kistore.storage.repository import FOLDER, Repository
 from kistore.storage.transaction import Transaction
 from kistore.storage.view import View
@@ -127,10 +128,24 @@ def _current(transaction: Transaction, name: str) -> Seal | None:
     return None
 
 
+def _earlier(transaction: Transaction, name: str, key: str) -> Seal | None:
+    """A key's last seal of a ref that has since moved: in a recent store.json, or as a remote has it."""
+    states = [transaction.state]
+    for copy in transaction.repository.copies():
+        with contextlib.suppress(OSError, KistoreError):
+            states.append(state_file.decode(copy.read_bytes(), str(copy)))
+    found: list[Seal] = []
+    for holder, ref in (pair for state in states for pair in state.refs.items()):
+        with contextlib.suppress(seals.SealError):
+            if holder == name or holder.endswith(f"/{name}"):
+                found += [each for each in audit_seal.read(holder, ref) if (each.ref, each.key) == (name, key)]
+    return max(found, key=lambda each: each.time or "", default=None)
+
+
 def _seal(transaction: Transaction, name: str, terms: Terms, before: Seal | None) -> Sealed:
     assert terms.key, "the caller checks that there is one"
     now, root = datetime.now(UTC).replace(microsecond=0), transaction.repository.root.resolve()
-    origin = terms.origin
+    origin, before = terms.origin, before or _earlier(transaction, name, terms.key.public)
     if origin is None:
         origin = before.origin if before else (root.parent if root.name == FOLDER else root).name
         origin = origin if _is_label(origin) else "kistore"

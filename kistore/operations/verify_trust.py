@@ -29,7 +29,7 @@ def review(snapshot: Snapshot, errors: list[Finding], trust_file: Path | None) -
     standing, warnings = list[Finding](), list[Finding]()
     judges = [Judge(View(snapshot, head), trust) for head in sorted(heads)]
     for each in [*errors, *_signatures(snapshot)]:
-        excuse = _excuse(judges, each) if each.code in (*UNSOUND, "BAD_SIGNATURE") else None
+        excuse = _excuse(snapshot, judges, each) if each.code in (*UNSOUND, "BAD_SIGNATURE") else None
         if excuse:
             each.message += f" ({excuse})"
         (warnings if excuse or each.code == "STRAY_SIGNATURE" else standing).append(each)
@@ -55,14 +55,15 @@ def _signatures(snapshot: Snapshot) -> Iterator[Finding]:
                 yield Finding(code="BAD_SIGNATURE", message=message, objects=[digest])
 
 
-def _excuse(judges: list[Judge], finding: Finding) -> str | None:
+def types_at_fault(snapshot: Snapshot, digest: str) -> set[str]:
+    """Those that an object is invalid as. If none, it is a manifest with a wrong link."""
+    return {facts.type_of(kind) for kind in snapshot.kinds(digest) if kind.startswith("invalid ")} or {"manifest"}
+
+
+def _excuse(snapshot: Snapshot, judges: list[Judge], finding: Finding) -> str | None:
     """A retraction in one set answers for the store: a remote's set, or an old one, cannot be given it."""
     digest = finding.objects[0]
-    kinds = judges[0].view.snapshot.kinds(digest) if judges else []
-    if finding.code == "BAD_SIGNATURE":
-        types = {"signature"}
-    else:
-        types = {facts.type_of(kind) for kind in kinds if kind.startswith("invalid ")} or {"manifest"}
+    types = {"signature"} if finding.code == "BAD_SIGNATURE" else types_at_fault(snapshot, digest)
     if types & {"commit", "listing"}:
         return None  # No member, so nothing can retract it, and a set that names it is broken.
     try:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
+
 from kistore.model import canonical, records, strict_json
 from kistore.model.problems import Invalid, Problem
 from kistore.model.records import Record
@@ -17,7 +19,14 @@ _MARKER = re.compile(rb'"payloadType"\s*:|"_type"\s*:\s*"https:\\?/\\?/in-toto|^
 
 
 def recognises(file: Input) -> bool:
-    return file.head.lstrip().startswith((b"{", b"[")) and _MARKER.search(file.head) is not None
+    if not file.head.lstrip().startswith((b"{", b"[")) or _MARKER.search(file.head) is None:
+        return False
+    try:
+        value = msgspec.json.decode(file.head)
+    except (ValueError, RecursionError):
+        return True  # several lines, or one that is cut off
+    first = value[0] if isinstance(value, list) else value  # Other files, such as a store.json, only hold an envelope.
+    return isinstance(first, dict) and bool(first.keys() & {"payloadType", "payload", "_type"})
 
 
 def read(file: Input, options: Options) -> Iterator[Event]:

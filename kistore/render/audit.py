@@ -64,7 +64,8 @@ def _node(node: Node, numbers: dict[str, str], seen: set[str]) -> _Branch:
     for each in node.origins:
         text = f"commit {short(each.commit)} {each.time[:10]} {safe(each.author)}, from {listings.source(each.source)}"
         marks.append(numbers.setdefault(text, f"[{len(numbers) + 1}]"))
-    others = [name for name in dict.fromkeys(each.name for each in node.origins) if name][1:]
+    labels = (each.name if each.title == each.name else f"{each.name}: {each.title}" for each in node.origins)
+    others = [label for label in dict.fromkeys(labels) if label][1:]
     words = [
         safe(node.title or ""),
         f"({quantities.size(node.size)})" if node.kind == "blob" and node.size is not None else "",

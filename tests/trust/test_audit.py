@@ -71,6 +71,8 @@ FINDINGS = [
     ("IMPLAUSIBLE_VALUE", "error", lambda w: w.run(0)),
     ("IMPLAUSIBLE_VALUE", "error", lambda w: w.run(None, **measured("tokens_s", median=-1))),
     ("OUTLIER", "warning", outlier),
+    ("OUTLIER", "warning", lambda w: (w.run(1000), w.run(100))[1]),
+    ("OUTLIER", "warning", lambda w: (w.run(1000, "b", interval=(990, 1010)), w.run(100, interval=(1, 5000)))[1]),
     ("CONTRADICTED", "error", contradicted),
     ("DISPUTED", "warning", disputed),
     ("UNTRUSTED_SIGNER", "warning", lambda w: w.rerun(1000, "eve")),
@@ -131,12 +133,12 @@ def test_the_chain_shows_all_that_the_level_rests_on(world, cli):
     trust_file = Path(world.trust("ada", operator="Ada's lab").path)
     world.bench.implementation("kernel", source=True)
     run = world.run(raw=True)
-    world.store.add(stream({**world.bench.protocol, "metadata": {"name": "other-name"}}))
+    world.store.add(stream({**world.bench.protocol, "metadata": {"name": "events", "title": "New title"}}))
     Path("run.log").write_text("log")
     world.store.add("run.log", blob=True)
     rerun = world.rerun(1020, "ada")
     world.store.note(run, type="environment_note", message="fan \x1b[2J loud")
-    assert "other-name (also listed as events)" in cli("audit", run).out
+    assert "New title (also listed as events)" in cli("audit", run).out
     published = world.store.publish("public", key=world.keys["max"], origin="lab")
     text = cli("audit", run, "--ref", "public").out
     for each in (run, *map(digest, world.bench.links()), blob_digest(b"log")):

@@ -126,6 +126,16 @@ def test_an_invalid_object_fails_verify_until_it_is_retracted_or_unreached(world
     world.store.retract(*junk, message="junk", key=world.keys["max"])
     verified = world.store.verify()
     assert (verified.ok, len(verified.warnings)) == (True, 4)
+    assert ("INVALID_OBJECT", junk[0]) not in world.codes()
+    assert ("INVALID_OBJECT", junk[0]) in world.codes(ref=world.store.log()[1].commit)
+
+
+def test_a_file_that_only_holds_an_envelope_is_not_taken_for_one(world):
+    Path("in").mkdir()
+    good = envelope(statement(RUN, "controlled-run", {}), world.keys["ada"])
+    Path("in/other.json").write_text(json.dumps({"refs": {"main": {"seal": good}}}))
+    Path("in/signed.json").write_text(json.dumps([good], indent=1))
+    assert world.store.add("in").added == 2
 
 
 RUN = "sha256:" + "1" * 64

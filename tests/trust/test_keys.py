@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import kistore
+from kistore.cli import signing
 from tests.support import need
 from tests.trust.world import as_file, public, statement
 
@@ -63,6 +64,17 @@ def test_other_algorithms_are_refused_by_name(world, cli, flags, name):
     assert name in cli("sign", world.run(), "--key", "k", code=2).err
     assert name in cli("trust", "add", "k.pub", "--operator", "x", "--role", "runner", code=2).err
     assert world.store.trust_list() == []
+
+
+def test_a_passphrase_is_asked_for_at_a_terminal(world, cli, monkeypatch):
+    run, asked = world.run(), []
+    monkeypatch.setattr(signing, "_at_terminal", lambda: True)
+    monkeypatch.setattr("click.termui.hidden_prompt_func", lambda prompt: asked.append(prompt) or "typed")
+    cli("key", "new", "k", "--passphrase")
+    assert len(asked) == 2
+    assert "typed" not in cli("sign", run, "--key", "k").err
+    assert len(asked) == 3
+    assert world.store.sign(run, key="k", passphrase="typed")[0].commit is None
 
 
 def test_the_default_key_signs_and_a_named_one_must_exist(world, cli):

@@ -134,6 +134,34 @@ def test_publishing_again_keeps_the_origin_and_lifetime_and_a_moved_ref_loses_it
     assert world.store.audit(ref="public").seal is None
 
 
+@pytest.mark.parametrize("remembered_by", ["recent history", "the remote"])
+def test_sealing_after_a_ref_has_moved_keeps_the_terms_that_readers_pinned(world, remembered_by):
+    world.run()
+    world.store.seal("main", key=world.keys["max"], origin="lab", expires="30d")
+    if remembered_by == "the remote":
+        world.store.remote_add("origin", "mirror")
+        world.store.push()
+    for _ in range(10 if remembered_by == "the remote" else 2):
+        world.run()
+    again = world.store.seal("main", key=world.keys["max"])
+    assert again.origin == "lab" and again.expires
+
+
+def test_a_clone_shows_the_seal_and_judges_by_its_own_trust_file(world, cli):
+    world.trust("ada")
+    run = world.rerun(1000, "ada")
+    sealed = world.store.publish("public", key=world.keys["max"]).seal
+    cli("push", "mirror", "public")
+    cli("clone", "mirror", "reader", "--publisher", public(world.keys["max"]))
+    Path("nobody.toml").write_text("")
+    audit = kistore.Store("reader", trust="nobody.toml").audit(run)
+    assert (audit.seal.fingerprint, audit.seal.state, audit.chain.evidence) == (sealed.fingerprint, "valid", "reported")
+    assert audit.selected_from and kistore.Store("reader").verify().ok
+    cli("--store", "reader", "audit", "--require", "verified", "--html", "audit.html")
+    assert sealed.fingerprint in Path("audit.html").read_text()
+    cli("audit", "--html", ".kistore/store.json", code=2)
+
+
 def test_a_seal_is_checked_against_all_that_is_pinned(world):
     world.run()
     sealed = world.store.seal("main", key=world.keys["max"], origin="lab", expires="1d")

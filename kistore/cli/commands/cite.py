@@ -12,7 +12,9 @@ from kistore.render import trusting
 @click.option("--site", metavar="URL", help="Where the set's pages are published, for the permalink.")
 @options.for_a_set
 def command(run: str, bibtex: bool, site: str | None) -> None:
-    """Print a citation: the run's digest, set, commit, permalink and access date.
+    """Print a run's citation.
+
+    It gives the digest, set, commit, permalink and access date.
 
     \b
     Example:

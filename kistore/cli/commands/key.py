@@ -1,5 +1,7 @@
 """`kistore key`."""
 
+import shlex
+
 import click
 
 from kistore.cli import options, output, signing
@@ -34,6 +36,8 @@ def new(file: str | None, passphrase: bool) -> None:
     made = Store.key_new(signing.named_key(file), passphrase=secret)
     output.note(f"Wrote {made.path}, which is secret, and {made.path}.pub, which is for others.")
     output.result(made, trusting.key)
+    public = shlex.quote(f"{made.path}.pub")
+    output.note(f"To count its signatures: kistore trust add {public} --operator NAME --role runner")
 
 
 @command.command("show")

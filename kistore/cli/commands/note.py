@@ -16,7 +16,9 @@ from kistore.render import trusting
 @signing.key
 @options.for_a_set
 def command(run: str, kind: str, message: str, key: str | None) -> None:
-    """Remark on a run, signed if there is a key. A note never changes a level.
+    """Remark on a run.
+
+    It is signed if there is a key. A note never changes a level.
 
     \b
     Example:

@@ -18,7 +18,9 @@ from kistore.render import trusting
 @signing.key
 @options.for_a_set
 def command(name: str, words: tuple[str, ...], key: str | None, **flags: Any) -> None:
-    """Grow the ref NAME by the runs that pass the filters, and seal it if there is a key.
+    """Grow the ref NAME by a selection, and seal it.
+
+    It takes the runs that pass the filters, and seals if there is a key.
 
     With the runs go all that they link to, and every note, correction and signed rerun, also for the runs that NAME
     already holds. Nothing leaves this machine until you push.

@@ -12,7 +12,9 @@ from kistore.render import trusting
 @signing.key
 @options.for_a_set
 def command(ids: tuple[str, ...], message: str, key: str | None) -> None:
-    """Take back runs or other members, signed if there is a key. Nothing is deleted.
+    """Take back runs or other members.
+
+    It is signed if there is a key. Nothing is deleted.
 
     Retracting a protocol, workload, environment or implementation excludes the runs that link to it. Retracting a
     correction or a signature withdraws it.

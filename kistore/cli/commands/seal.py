@@ -12,7 +12,9 @@ from kistore.render import trusting
 @signing.key
 @options.for_a_store
 def command(name: str, origin: str | None, expires: str | None, key: str | None) -> None:
-    """Sign a ref as it stands, or renew its seal, so that no mirror can alter it unseen.
+    """Sign a ref as it stands, or renew its seal.
+
+    No mirror can then alter it unseen by a reader who pins your key.
 
     \b
     Example:

@@ -12,7 +12,7 @@ from kistore.render import trusting
 @signing.key
 @options.for_a_set
 def command(ids: tuple[str, ...], rerun_of: str | None, key: str | None) -> None:
-    """Vouch for runs that you measured, or endorse corrections.
+    """Vouch for your runs, or endorse corrections.
 
     \b
     Example:

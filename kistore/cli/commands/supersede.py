@@ -13,7 +13,9 @@ from kistore.render import trusting
 @signing.key
 @options.for_a_set
 def command(old: str, new: str, message: str, key: str | None) -> None:
-    """Say that NEW replaces OLD, signed if there is a key. A superseded run has no rank.
+    """Say that NEW replaces OLD.
+
+    It is signed if there is a key. A superseded run has no rank.
 
     \b
     Example:

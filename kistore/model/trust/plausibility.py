@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 
 import msgspec
@@ -120,13 +121,19 @@ def implausible(run: Run) -> str | None:
 
 
 def outliers(group: list[Standing]) -> Iterator[tuple[Run, str]]:
-    """The leaders of a ranked group that are ten times ahead of the best run of any other implementation.
+    """The leaders of a ranked group that are ten times ahead of every run of any other implementation.
 
-    A leader's own reruns are passed over, or reporting a number twice would hide it.
+    A leader's own reruns count only where the group has no other, or reporting a number twice would hide it.
     """
-    behind = [each.run for each in group if each.rank and each.rank > 1]
-    for leader in (each.run for each in group if each.rank == 1) if behind else ():
-        runner_up = next((run for run in behind if run.subject != leader.subject), None)
-        ratio = ranking.speedup(leader, runner_up) if runner_up else None
-        if ratio and ratio >= OUTLIER_RATIO:
-            yield leader, f"it leads its group by {ratio:,.1f} times"
+    ranked = [each for each in group if each.rank]
+    is_alone = len({each.run.subject for each in ranked}) == 1
+    rest = [each.run for each in ranked if not (is_alone and each.rank == 1)]
+    for leader in (each.run for each in ranked if each.rank == 1):
+        least = math.inf
+        for other in rest:
+            if is_alone or other.subject != leader.subject:
+                least = min(least, ranking.speedup(leader, other) or math.inf)
+                if least < OUTLIER_RATIO:
+                    break
+        if OUTLIER_RATIO <= least < math.inf:
+            yield leader, f"it leads its group by {least:,.1f} times"
