@@ -5,8 +5,9 @@ from collections.abc import Callable
 from kistore.errors import InputError, NotFoundError
 from kistore.model.ranking import Run
 from kistore.operations import finding
-from kistore.operations.compare_runs import Gate, RunComparison, compare_runs
-from kistore.operations.compare_sets import SetComparison, compare_sets
+from kistore.operations.compare_results import RunComparison, SetComparison
+from kistore.operations.compare_runs import Gate, compare_runs
+from kistore.operations.compare_sets import compare_sets
 from kistore.operations.standing import Judge
 from kistore.storage.snapshot import Snapshot
 from kistore.storage.view import View

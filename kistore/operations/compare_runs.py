@@ -11,8 +11,8 @@ from kistore.model import change
 from kistore.model.change import Change, Value
 from kistore.model.comparison import Basis, ServingBasis
 from kistore.model.ranking import Run
+from kistore.operations.compare_results import FieldDifference, RunComparison
 from kistore.operations.rank import RankedRun, rank
-from kistore.operations.results import Result
 from kistore.operations.standing import Judge
 from kistore.storage.view import View
 
@@ -35,30 +35,6 @@ class Gate(msgspec.Struct, frozen=True, kw_only=True):
 
     def change(self, before: Value, after: Value) -> Change | None:
         return change.change(before, after, self.threshold, beyond_noise=self.beyond_noise)
-
-
-class FieldDifference(Result, kw_only=True):
-    part: str  # workload, operation, protocol, environment or metric; for serving also model
-    field: str  # `digest` where a set lacks the manifest
-    a: Any  # None where absent
-    b: Any
-
-
-class RunComparison(Result, kw_only=True):
-    ok: bool
-    reasons: list[str]  # why not
-    comparable: bool
-    forced: bool  # the figures are of runs that are not comparable
-    a: RankedRun
-    b: RankedRun
-    metric: str
-    speedup: float | None  # of b over a; above 1 is better
-    interval: tuple[float, float] | None  # 95%, where both runs have one
-    change_percent: float | None  # of the value
-    verdict: str | None  # regression, gain, unchanged, or undirected where the unit has no direction
-    within_noise: bool
-    threshold: float
-    differences: list[FieldDifference]
 
 
 def compare_runs(

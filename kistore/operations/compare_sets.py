@@ -14,63 +14,11 @@ from kistore.model import comparison, ranking
 from kistore.model.change import Value, geometric_mean
 from kistore.model.comparison import Basis
 from kistore.model.ranking import Standing, moment
-from kistore.operations.compare_runs import FieldDifference, Gate, differences_between
+from kistore.operations.compare_results import ComparedRun, FieldDifference, Pair, SetComparison
+from kistore.operations.compare_runs import Gate, differences_between
 from kistore.operations.group_facts import Describer
-from kistore.operations.results import Result
 from kistore.operations.standing import Judge
 from kistore.storage.view import Group
-
-
-class ComparedRun(Result, kw_only=True, gc=False):
-    digest: str
-    status: str
-    value: float | None
-    unit: str | None
-    interval: tuple[float, float] | None
-    observed_at: str
-    evidence: str
-    contradicted: bool
-
-
-class Pair(Result, kw_only=True, gc=False):
-    """One benchmark in the two sets. A side that lacks it is None."""
-
-    comparison_key: str | None
-    name: str  # the workload's title
-    hardware: str
-    protocol: str  # its title
-    metric: str
-    a: ComparedRun | None
-    b: ComparedRun | None
-    speedup: float | None = None  # of b over a; above 1 is better
-    interval: tuple[float, float] | None = None
-    change_percent: float | None = None  # of the value
-    within_noise: bool = False
-
-
-class SetComparison(Result, kw_only=True):
-    ok: bool  # always, unless a gate was asked for
-    reasons: list[str]  # why the gate failed
-    a: str
-    b: str
-    commit_a: str | None
-    commit_b: str | None
-    threshold: float
-    gated: bool
-    paired: int = 0  # regressions, gains and unchanged
-    same: int = 0  # keys whose latest run is one and the same in both, which are not among the paired
-    geometric_mean: float | None = None  # of the paired runs' speedups
-    regressions: list[Pair] = []  # the worst first
-    gains: list[Pair] = []  # the best first
-    unchanged: list[Pair] = []
-    undirected: list[Pair] = []  # the unit does not say which way is better
-    new_failures: list[Pair] = []
-    still_failing: list[Pair] = []
-    fixed: list[Pair] = []
-    only_in_a: list[Pair] = []
-    only_in_b: list[Pair] = []
-    unpaired_because: str | None = None  # where nothing was paired
-    differences: list[FieldDifference] = []  # between a benchmark only in a and its like only in b
 
 
 class _Latest(NamedTuple):
@@ -136,9 +84,10 @@ def compare_sets(
         threshold=gate.threshold,
         gated=gate.fail_above is not None,
     )
-    _Pairing(result, judges, gate, min_evidence).fill()
+    pairing = _Pairing(result, judges, gate, min_evidence)
+    pairing.fill()
     if result.gated:
-        result.reasons = _reasons(result)
+        result.reasons = _reasons(result, pairing.has_backdated)
         result.ok = not result.reasons
     return result
 
@@ -149,6 +98,7 @@ class _Pairing:
         self._sides = _Side(judges[0], level), _Side(judges[1], level)
         self._describers = Describer(judges[0].view), Describer(judges[1].view)
         self._alone: tuple[list[tuple[Basis, Pair]], list[tuple[Basis, Pair]]] = [], []
+        self.has_backdated = False  # B has a run of its own that is older than one that it shares with A
 
     def fill(self) -> None:
         result = self._result
@@ -176,6 +126,8 @@ class _Pairing:
         group = found[side][0]
         if len(chosen) == 2 and chosen[0].run.digest == chosen[1].run.digest:
             self._result.same += 1
+            old, new = ({each.run.digest for each in found[at][1]} for at in (0, 1))
+            self.has_backdated |= not new <= old
             return
         figures = {at: self._figures(at, group, each) for at, each in chosen.items()}
         for metric in figures[side]:
@@ -282,14 +234,14 @@ class _Pairing:
         return "the sets have no workload in common"
 
 
-def _reasons(result: SetComparison) -> list[str]:
+def _reasons(result: SetComparison, has_backdated: bool) -> list[str]:
     reasons = []
     if number := len(result.regressions):
         reasons.append(f"{number:,} regression{'s' * (number > 1)} of more than {result.threshold:g}%")
     if number := len(result.new_failures):
         reasons.append(f"{number:,} new failure{'s' * (number > 1)}")
     # Runs that both sets hold would pass any gate, so they pass it only when they are all that there is.
-    identical = result.same and not (result.only_in_a or result.only_in_b or result.undirected)
+    identical = result.same and not (result.only_in_a or result.only_in_b or result.undirected or has_backdated)
     if not result.paired and not identical:
         reasons.append(f"nothing could be paired: {result.unpaired_because}")
     return reasons

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kistore.model.digests import short
-from kistore.operations.compare_runs import FieldDifference, RunComparison
-from kistore.operations.compare_sets import ComparedRun, Pair, SetComparison
+from kistore.operations.compare_results import ComparedRun, FieldDifference, Pair, RunComparison, SetComparison
 from kistore.operations.rank import RankedRun
 from kistore.render import quantities, terminal
 from kistore.render.terminal import bad, bold, count, dim, good, safe, warn, wrap

@@ -9,8 +9,7 @@ from typing import IO, TYPE_CHECKING, Any
 from kistore.store.base import Base, StrPath
 
 if TYPE_CHECKING:
-    from kistore.operations.compare_runs import RunComparison
-    from kistore.operations.compare_sets import SetComparison
+    from kistore.operations.compare_results import RunComparison, SetComparison
     from kistore.operations.exported import Exported
     from kistore.operations.site import Site
 

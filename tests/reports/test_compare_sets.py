@@ -126,6 +126,16 @@ def test_another_environment_pairs_nothing_and_says_so(store, cli, inherits):
     assert "environment software.driver  (absent) → 580.1" in out
 
 
+def test_a_run_dated_before_the_baseline_does_not_slip_through(store):
+    bench = Bench()
+    add(store, bench, bench.run("old", 100, at=LATER))
+    store.ref_set("pr", "main")
+    add(store, bench, bench.run("new", 900), ref="pr")
+    assert store.compare("main", "pr", fail_above=5).reasons == [
+        "nothing could be paired: pr has no newer run of any benchmark in main"
+    ]
+
+
 def test_other_reasons_for_pairing_nothing(store):
     sets(store, {"one": (1, None), "other": (None, 1)})
     assert store.compare("main", "pr", fail_above=5).reasons == [
