@@ -4,6 +4,10 @@ import errno
 import itertools
 import os
 import shutil
+import signal
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -146,6 +150,25 @@ def test_a_dropped_download_keeps_the_packs_that_it_finished(verb, lab, host, cl
     assert len(kistore.Store("copy").ls(kind="blob")) == 3
     assert [path.name for path in Path("copy").iterdir()] == [".kistore"]
     assert not Path("copy/.kistore/local/incoming").exists()
+
+
+def test_ctrl_c_does_not_wait_for_a_silent_host(lab, host):
+    asked, released = threading.Event(), threading.Event()
+    host.answer = lambda request: request.path.endswith(".pack") and (asked.set() or released.wait(120))
+    patient = "import kistore.storage.backends.base as b, kistore.cli as c; b.READ_SECONDS = 600; c.main()"
+    with subprocess.Popen(
+        [sys.executable, "-c", patient, "clone", f"{host.url}/mirror", "copy"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert asked.wait(60)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            released.set()
+        assert not process.stderr.read().strip()
+    assert not Path("copy").exists()
 
 
 def test_an_interrupted_upload_keeps_the_packs_that_it_finished(lab, monkeypatch):

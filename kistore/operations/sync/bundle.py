@@ -53,7 +53,9 @@ def bundle(
         ):
             sink.write(chunk)
             size += len(chunk)
-    return Bundled(path=str(path), ref=name, commit=head, objects=packed.objects, bytes=size, needs=needs)
+    return Bundled(
+        path=committing.storable(str(path)), ref=name, commit=head, objects=packed.objects, bytes=size, needs=needs
+    )
 
 
 def _selection(view: View, runs: Sequence[str], author: str, folder: Path) -> tuple[packing.Packed, str]:

@@ -83,7 +83,7 @@ class _Fetch:
         if sightings := {head: pack.name for pack in self._packs.packs for head in heads.intersection(pack.commits)}:
             Notes.remember(self._peer.folder(repository), sightings)
         return Transferred(
-            url=backend.label,
+            url=committing.storable(backend.label),
             objects=delivery.objects,
             bytes=backend.bytes,
             requests=backend.requests,

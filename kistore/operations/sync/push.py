@@ -124,7 +124,11 @@ class _Push:
         ]
         backend = self._backend
         return Transferred(
-            url=backend.label, objects=objects, bytes=backend.bytes, requests=backend.requests, refs=updates
+            url=committing.storable(backend.label),
+            objects=objects,
+            bytes=backend.bytes,
+            requests=backend.requests,
+            refs=updates,
         )
 
     def _outcome(self, name: str, ours: Ref, seen: mirror.Seen, lacking: list[str]) -> str:
