@@ -13,6 +13,9 @@ import kistore
 from kistore.cli import options, output
 
 _COMMANDS = os.path.join(os.path.dirname(__file__), "commands")
+_STORE = ["init", "add", "digest", "verify", "status", "ls", "show", "cat", "rank", "log", "diff", "ref", "merge", "gc"]
+_EVIDENCE = ["record", "key", "trust", "sign", "note", "retract", "supersede", "publish", "seal", "audit", "cite"]
+_MIRRORS = ["remote", "clone", "fetch", "pull", "push", "bundle"]
 
 
 class _Commands(click.Group):
@@ -30,6 +33,13 @@ class _Commands(click.Group):
 
             completing.attach(command)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rest = [name for name in self.list_commands(ctx) if name not in _STORE + _EVIDENCE + _MIRRORS]
+        for title, names in (("Store", _STORE), ("Evidence", _EVIDENCE), ("Mirrors", _MIRRORS), ("Output", rest)):
+            commands = [(name, self.get_command(ctx, name)) for name in names]
+            with formatter.section(title):
+                formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in commands if each])
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing:

@@ -11,6 +11,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import IO
 
+from msgspec import structs
+
 from kistore.errors import Fault, InputError
 from kistore.model import limits
 from kistore.model.history import Source
@@ -23,6 +25,7 @@ from kistore.storage import disk
 from kistore.storage.workers import Pool
 
 Given = str | os.PathLike[str] | IO[bytes]
+_NAMED = 1000  # inputs that a reader may look among; the options go to a worker with every job
 _LISTED = 10_000  # past this, skips and warnings are only counted
 
 
@@ -77,6 +80,7 @@ class Reading:
     def of_inputs(
         self, inputs: list[Input], options: Options, reporter: Reporter
     ) -> Generator[Source | list[Record] | Blob, None, None]:
+        options = structs.replace(options, named=tuple(str(each.path) for each in inputs[:_NAMED] if not each.piped))
         steps = walking.plan(inputs, options)
         size, done = walking.size(steps), 0
         with Pool.for_bytes(0 if options.blob else size) as pool:
@@ -125,9 +129,9 @@ class Reading:
             many = (
                 f"at least {count} faults" if count >= limits.FAULTS else f"{count} faults" if count > 1 else "a fault"
             )
-            raise InputError(
-                f"the input has {many}", "Mend the input, or take the valid part with --skip-invalid.", self._faults
-            )
+            mendable = not all(fault.code.startswith("NEEDS_") for fault in self._faults)  # Those say what to do.
+            advice = "Mend the input, or take the valid part with --skip-invalid." if mendable else None
+            raise InputError(f"the input has {many}", advice, self._faults)
         if not self._found:
             seen = "".join(f"; passed over {what}: {count:,}" for what, count in self.passed_over.items())
             raise InputError(

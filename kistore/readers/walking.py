@@ -183,6 +183,8 @@ def _not_evidence(file: Input, options: Options) -> Iterator[Event]:
     start = file.head.lstrip()
     if secrets.has_private_key(file.head):
         raise Unreadable(secrets.MESSAGE)
+    if start.startswith((b"KIPACK", b"KIBUNDL")):
+        raise Unreadable("it is a kistore bundle or pack; `kistore pull FILE` or `kistore clone FILE` reads a bundle")
     if not start:
         raise Unreadable(
             "no evidence: it is empty" if file.is_short else "no evidence: it starts with a megabyte of space"

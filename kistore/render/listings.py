@@ -9,7 +9,22 @@ from kistore.model.digests import short
 from kistore.model.units import measure
 from kistore.operations.items import Item, RunItem
 from kistore.render import quantities
-from kistore.render.terminal import bad, bold, clip, columns, count, dim, good, pad, pairs, safe, table, warn, wrap
+from kistore.render.terminal import (
+    bad,
+    bold,
+    clip,
+    clip_name,
+    columns,
+    count,
+    dim,
+    good,
+    pad,
+    pairs,
+    safe,
+    table,
+    warn,
+    wrap,
+)
 
 if TYPE_CHECKING:
     from kistore.operations.log import Difference, LoggedCommit
@@ -27,7 +42,7 @@ def evidence(run: RunItem) -> str:
 
 def items(rows: Iterable[Item]) -> Iterator[str]:
     """Columns have fixed widths, so that a million rows start at once."""
-    most, shape = columns(), None
+    most, shape, key = columns(), None, None
     for row in rows:
         if type(row) is not shape:
             yield from [""] * (shape is not None)
@@ -37,13 +52,16 @@ def items(rows: Iterable[Item]) -> Iterator[str]:
                 if shape is RunItem
                 else f"{'OBJECT':12}  {'KIND':22}  NAME"
             )
+        elif most and isinstance(row, RunItem) and row.comparison_key != key:
+            yield ""  # On a terminal groups stand apart, since each has its own rank 1.
         if isinstance(row, RunItem):
+            key = row.comparison_key
             reason = (row.excluded or "").removeprefix("STATUS_").lower()
             value = warn(clip(reason, 15)) if reason else quantities.quantity(row.value, row.unit)
             start, used = f"{row.rank or '-':>4}  {pad(value, 15, right=True)}  {pad(evidence(row), 12)}", 51
         else:
             start, used = f"{safe(row.kind):22}", 38
-        yield f"{short(row.digest)}  {start}  {clip(safe(row.name or ''), most and max(most - used, 12))}".rstrip()
+        yield f"{short(row.digest)}  {start}  {clip_name(safe(row.name or ''), most and max(most - used, 12))}".rstrip()
 
 
 def ranking(group: Ranking) -> Iterator[str]:
@@ -136,7 +154,7 @@ def differences(rows: Iterable[Difference], a: str, b: str) -> Iterator[str]:
     totals, most = {"a": 0, "b": 0}, columns()
     for row in rows:
         totals[row.side] += 1
-        name = clip(safe(row.name or ""), most and max(most - 40, 12))
+        name = clip_name(safe(row.name or ""), most and max(most - 40, 12))
         yield f"{bad('-') if row.side == 'a' else good('+')} {short(row.digest)}  {safe(row.kind):22}  {name}".rstrip()
     yield safe(
         f"{totals['a']:,} only in {a} (-), {totals['b']:,} only in {b} (+)."

@@ -75,6 +75,13 @@ def clip(text: str, size: int | None) -> str:
     return text + "…"
 
 
+def clip_name(name: str, size: int | None) -> str:
+    """In the middle, since names that start alike differ at the end."""
+    if size is None or len(name) <= size or not name.isascii():
+        return clip(name, size)
+    return f"{name[: size // 3]}…{name[size // 3 + 1 - size :]}"
+
+
 def wrap(text: str, indent: int = 0, *, first: str | None = None) -> Iterator[str]:
     """At spaces only, so that a digest can always be copied whole. `first` stands in for the first indent."""
     most, line, bare = columns(), " " * indent if first is None else first, True

@@ -58,7 +58,7 @@ def covers(db: sqlite3.Connection) -> str | None:
     """The fingerprint of the store.json that the index describes; None if it must be built anew."""
     if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
         return None
-    found = dict(db.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL"))
+    found = dict(db.execute("SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'"))
     if found != {**_table_statements(), **_lookup_statements()}:
         return None
     row = db.execute("SELECT fingerprint FROM covers").fetchone()

@@ -205,6 +205,12 @@ def test_every_command_answers_the_same_without_its_index(filled, cli, tmp_path,
             assert cli(*command, *flags).stdout == expected
 
 
+def test_an_index_that_someone_has_analysed_still_opens(filled):
+    with its_index(filled) as db:
+        db.executescript("ANALYZE; CREATE INDEX mine ON runs (value); CREATE VIEW slow AS SELECT * FROM runs")
+    assert len(filled.ls()) == 2
+
+
 def test_broken_history_and_refs(filled):
     state = packs.read_state(filled)
     packs.write_state(
