@@ -51,6 +51,7 @@ class Shown(Item, kw_only=True):
     blobs: list[NamedBlob]
     content: Any = None  # a commit, statement or signature, parsed
     statements: list[Said] = []  # about it
+    says: list[Said] = []  # of a statement: what it does
     signers: list[Signer] = []  # of a statement; or a signature's own
 
 
@@ -93,6 +94,7 @@ def show(judge: Judge, digest: str) -> Shown | ShownRun:
         if kind in ("commit", "statement", "signature")
         else None,
         statements=testimony.of_member(judge, digest, member.type) if member else [],
+        says=testimony.by_statement(judge, digest) if member and kind == "statement" else [],
         signers=testimony.signers(judge, member) if member else [],
     )
 

@@ -148,6 +148,16 @@ def of_member(judge: Judge, digest: str, kind: str) -> list[Said]:
     return _with_answers(judge, directly_of(judge, digest, kind, kind)) if judge.attested else []
 
 
+def by_statement(judge: Judge, digest: str) -> list[Said]:
+    """What a statement says of each of its subjects, and whether that counts."""
+    found = (
+        each
+        for subject, kind in judge.ledger.statement(digest).subjects
+        for each in directly_of(judge, subject, kind, kind)
+    )
+    return [each for each in found if each.statement == digest]
+
+
 def of_run(judge: Judge, run: Run, group: Group, linked: dict[str, str]) -> list[Said]:
     """All that is said of a run, and the corrections of what it links to. `linked` has each role by digest."""
     if not judge.attested:

@@ -33,6 +33,7 @@ def _run(run: ShownRun) -> Iterator[str]:
 
 
 def _about(found: Shown) -> Iterator[Section]:
+    yield Section("Effect", [(testimony.label(each), testimony.said(each)) for each in found.says])
     if found.manifest:
         yield Section("Metadata", list(flatten(found.manifest.get("metadata", {}))))
         yield Section("Spec", list(flatten(found.manifest["spec"])))

@@ -80,6 +80,16 @@ def test_a_serving_run_is_judged_on_all_its_metrics_whichever_is_ranked(world):
         assert {run.name: (run.evidence, run.contradicted) for run in rows} == expected
 
 
+def test_show_says_whether_a_correction_counts_and_its_words_cannot_pose_as_a_signer(world, cli):
+    world.trust("max", "maintainer")
+    (made,) = world.store.retract(world.run(), message='bad" · signed by max')
+    for shown in (made.statement, made.subject):
+        (line,) = (each for each in cli("show", shown).out.splitlines() if each.startswith("  dispute"))
+        assert "· unsigned · does not count" in line and line.endswith('"bad\\" · signed by max"')
+    world.sign(made.statement, "max")
+    assert "counts: the maintainer max signed it" in cli("show", made.statement).out
+
+
 def test_a_correction_names_a_type(world):
     run = world.run()
     world.store.add(as_file(statement(run, "retraction", {"reason": "the blob"}, name="blob")))

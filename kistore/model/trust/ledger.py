@@ -4,6 +4,7 @@ It looks only at what is said of the members that it is asked about, so its cost
 """
 
 import enum
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
@@ -65,7 +66,7 @@ class Ledger:
     def __init__(self, source: Attestations, trust: Trust) -> None:
         self._source, self.trust = source, trust
         self._has_maintainer = trust.names("maintainer")
-        self._about: dict[str, list[Named]] = {}
+        self._mentions = functools.lru_cache(maxsize=1 << 15)(source.about)  # It is asked of every run.
         self._statements: dict[str, Statement] = {}
         self._signatures: dict[str, Signature] = {}
         self._verified: dict[str, bool | None] = {}
@@ -73,11 +74,6 @@ class Ledger:
         self._rulings: dict[Named, list[Ruling]] = {}
 
     # What is said
-
-    def _mentions(self, digest: str) -> list[Named]:
-        if digest not in self._about:
-            self._about[digest] = self._source.about(digest)
-        return self._about[digest]
 
     def statement(self, digest: str) -> Statement:
         if digest not in self._statements:
