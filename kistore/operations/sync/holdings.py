@@ -39,6 +39,8 @@ class Holdings:
         """The commits to send, the oldest first."""
         held = self._heads | {commit for commit, pack in self.sightings.items() if pack in self._live}
         held |= self._listed([pack for pack in self._packs.packs if pack.commits])
+        if self._is_ahead:
+            held |= self._first_in_common(heads, held)
         found = ancestry.beyond(self._db, heads, held)
         if not (found and self._is_ahead):
             return list(found)
@@ -68,6 +70,19 @@ class Holdings:
                 return False
             self._packs.read_footers(batch)
             walk.advance(batch)
+
+    def _first_in_common(self, heads: list[str], held: set[str]) -> set[str]:
+        """After a fold no sighting stands, and without a commit in common the whole history would be walked."""
+        db = self._db
+        if any(ancestry.holds(db, commit) for commit in held) or not any(
+            ancestry.descends(db, head, commit) for head in heads for commit in self._expected
+        ):
+            return set()
+        for batch in newest_first([pack for pack in self._packs.packs if not pack.is_read]):
+            self._packs.read_footers(batch)
+            if common := {commit for commit in self._listed(batch) if ancestry.holds(db, commit)}:
+                return common
+        return set()
 
     def _listed(self, packs: list[RemotePack]) -> set[str]:
         return {each for pack in packs for commit, parents in pack.commits.items() for each in (commit, *parents)}
