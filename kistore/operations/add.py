@@ -18,7 +18,7 @@ from kistore.storage.repository import Repository
 from kistore.storage.transaction import Transaction
 from kistore.storage.view import View
 
-_RUNS_NAMED = 20  # incomplete runs past this are counted; `verify` names them all
+_RUNS_NAMED = 15  # incomplete runs past this are counted; `verify` names them all
 
 
 class Added(Result, kw_only=True):

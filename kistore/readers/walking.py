@@ -183,7 +183,7 @@ def _not_evidence(file: Input, options: Options) -> Iterator[Event]:
     start = file.head.lstrip()
     if secrets.has_private_key(file.head):
         raise Unreadable(secrets.MESSAGE)
-    if start.startswith((b"KIPACK", b"KIBUNDL")):
+    if start.startswith((b"KIPACK", b"kistore bundle ")):
         raise Unreadable("it is a kistore bundle or pack; `kistore pull FILE` or `kistore clone FILE` reads a bundle")
     if not start:
         raise Unreadable(

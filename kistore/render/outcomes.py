@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from kistore.model.digests import short
 from kistore.render import quantities
 from kistore.render.terminal import bad, bold, count, good, pairs, safe, warn, wrap
 
 if TYPE_CHECKING:
+    from kistore.errors import Fault
     from kistore.operations.add import Added
     from kistore.operations.findings import Finding
     from kistore.operations.gc import Collected
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _SHOWN = 20  # of one code; `--json` has them all
 _RUNS_SHOWN = 5
+Coded = TypeVar("Coded", "Fault", "Finding")
 
 
 def _by_kind(kinds: dict[str, int]) -> Iterator[str]:
@@ -46,21 +48,30 @@ def added(result: Added, dry_run: bool = False) -> Iterator[str]:
         yield warn(f"{count(result.incomplete, 'run is', 'runs are')} incomplete, until what is missing is added.")
     if result.skipped:
         yield warn(f"Skipped {len(result.skipped):,}:")
-        for fault in result.skipped:
-            yield from wrap(safe(fault), 4, first="  ")
+        yield from _faults(result.skipped, "  ", "skips")
     for what, number in result.passed_over.items():
         yield f"Passed over {what}: {number:,}."
 
 
 def warnings(result: Added) -> Iterator[str]:
-    shown = Counter[str]()
-    for fault in result.warnings:
-        shown[fault.code] += 1
-        if shown[fault.code] <= _SHOWN + 1:
-            yield from wrap(safe(fault), 2, first=warn("warning: "))
-    for code, number in shown.items():
-        if number > _SHOWN + 1:
-            yield f"and {number - _SHOWN - 1:,} more {code} warnings; --json lists them"
+    return _faults(result.warnings, warn("warning: "), "warnings")
+
+
+def _faults(faults: list[Fault], start: str, plural: str) -> Iterator[str]:
+    shown, more = _first_of_each_code(faults)
+    for fault in shown:
+        yield from wrap(safe(fault), 4, first=start)
+    for code, number in more.items():
+        yield f"{start}and {number:,} more {code} {plural}; --json lists them"
+
+
+def _first_of_each_code(found: Sequence[Coded]) -> tuple[list[Coded], Counter[str]]:
+    """Those to show, and how many of each code are left."""
+    shown, seen = list[Coded](), Counter[str]()
+    for each in found:
+        seen[each.code] += 1
+        shown += [each] * (seen[each.code] <= _SHOWN)
+    return shown, +Counter({code: number - _SHOWN for code, number in seen.items()})
 
 
 def verified(result: Verified) -> Iterator[str]:
@@ -86,18 +97,15 @@ def verified(result: Verified) -> Iterator[str]:
 
 
 def findings(found: list[Finding], label: str) -> Iterator[str]:
-    shown = Counter[str]()
-    for finding in found:
-        shown[finding.code] += 1
-        if shown[finding.code] <= _SHOWN:
-            yield from wrap(safe(finding.message), 2, first=f"{label} {bold(finding.code)}: ")
-            if finding.runs and finding.code != "INCOMPLETE_RUN":
-                more = f" and {len(finding.runs) - _RUNS_SHOWN:,} more" if len(finding.runs) > _RUNS_SHOWN else ""
-                named = ", ".join(map(short, finding.runs[:_RUNS_SHOWN]))
-                yield from wrap(f"affects {count(len(finding.runs), 'run')}: {named}{more}", 2)
-    for code, number in shown.items():
-        if number > _SHOWN:
-            yield f"{label} {bold(code)}: and {number - _SHOWN:,} more; --json lists them all"
+    shown, more = _first_of_each_code(found)
+    for finding in shown:
+        yield from wrap(safe(finding.message), 2, first=f"{label} {bold(finding.code)}: ")
+        if finding.runs and finding.code != "INCOMPLETE_RUN":
+            rest = f" and {len(finding.runs) - _RUNS_SHOWN:,} more" if len(finding.runs) > _RUNS_SHOWN else ""
+            named = ", ".join(map(short, finding.runs[:_RUNS_SHOWN]))
+            yield from wrap(f"affects {count(len(finding.runs), 'run')}: {named}{rest}", 2)
+    for code, number in more.items():
+        yield f"{label} {bold(code)}: and {number:,} more; --json lists them all"
 
 
 def status(result: Status) -> Iterator[str]:
