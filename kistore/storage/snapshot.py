@@ -94,7 +94,7 @@ class Snapshot:
         if found is None:
             raise NotFoundError(f"the store does not hold {digest}")
         first, *carried = self._frames_of(found[0])
-        return self._lengths(first)[found[0] & PLACE] + sum(self._frame(at).raw_size for at in carried)
+        return self._lengths(first)[int(found[0]) & PLACE] + sum(self._frame(at).raw_size for at in carried)
 
     def manifest(self, digest: str) -> Manifest:
         try:
