@@ -17,7 +17,7 @@ from kistore.operations.destinations import explained
 _ADDRESSES = {
     "": r"index\.html",
     "assets": r"site\.css|search\.js|groups\.js|icon\.svg",
-    "groups": r"(?:[0-9a-f]{64}|unkeyed-[0-9a-f]{40}|page-[0-9]+)\.html",
+    "groups": r"(?:[0-9a-f]{64}|unkeyed-[0-9a-f]+|page-[0-9]+)\.html",
     "runs": r"[0-9a-f]{64}\.html",
 }
 _UNFINISHED = ".kistore-site-"

@@ -83,6 +83,8 @@ def test_odd_groups_get_pages(store):
     assert (result.runs, result.groups) == (7, 6)
     (unkeyed,) = map(Page, Path("site/groups").glob("unkeyed-*"))
     assert [each["width"] for each in unkeyed.all("rect")] == ["100.0%", "33.33%", "25.0%", "100.0%"]
+    store.site("site", kind="BenchmarkRun")
+    assert list(Path("site/groups").glob("unkeyed-*")) == []
 
 
 def test_a_run_has_all_that_show_gives_and_its_exact_bytes(store, cli, race):
