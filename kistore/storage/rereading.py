@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from kistore.model import comparison, facts
 from kistore.model.comparison import Basis
-from kistore.model.digests import from_raw
+from kistore.model.digests import from_raw, to_raw
 from kistore.model.facts import Facts
 from kistore.model.kinds import RUN_KINDS
 from kistore.model.links import direct_link
 from kistore.model.problems import Invalid
 from kistore.model.ranking import Run
 from kistore.storage.snapshot import Snapshot
-from kistore.storage.view import Group, Member, View
+from kistore.storage.view import Group, Member, View, run_of
 
 
 class RereadView(View):
@@ -40,28 +40,9 @@ class RereadView(View):
         member = self.member(digest)
         if member is None or member.link is None or member.kind not in RUN_KINDS:
             return None
-        (group, *_), basis = self._facts(digest, "manifest")[3]
+        kind, link, _, ((group, *rest), basis) = self._facts(digest, "manifest")
         self._bases[group] = comparison.decode_basis(basis)
-        spec = self.snapshot.manifest(digest).spec
-        measured, timing, evidence = (
-            comparison.primary(spec),
-            getattr(spec, "timing", None),
-            getattr(spec, "evidence", None),
-        )
-        return Run(
-            digest=digest,
-            kind=member.kind,
-            group=group,
-            subject=member.link.digest,
-            status=spec.status,
-            value=measured.value if measured else None,
-            unit=measured.unit if measured else None,
-            interval=measured.interval if measured else None,
-            source_native=bool(spec.source_native),
-            has_raw=bool((timing and timing.raw_samples) or (evidence and (evidence.raw_samples or evidence.logs))),
-            observed_at=spec.observed_at,
-            external_id=(spec.source_native and spec.source_native.external_id) or None,
-        )
+        return run_of((to_raw(digest), kind, group, link, *rest))
 
     def runs(self, group: bytes) -> list[Run]:
         found = (self.run(each.digest) for each in super().runs(group))

@@ -237,7 +237,7 @@ class View:
         return self._runs(self._db.execute(f"{_RUNS} WHERE r.grp = ?", (group,)))
 
     def _runs(self, rows: Iterable[Any]) -> list[Run]:
-        return list(map(_run, {row[0]: row for row in rows if self.place(row[-1])}.values()))
+        return list(map(run_of, {row[0]: row for row in rows if self.place(row[-1])}.values()))
 
     def group(self, at: bytes) -> Group:
         found = self._db.execute("SELECT id, key, basis FROM groups WHERE id = ?", (at,)).fetchone()
@@ -300,8 +300,9 @@ def _member(row: Any) -> Member:
     )
 
 
-def _run(row: Any) -> Run:
-    digest, kind, group, link, value, external, detail, _ = row
+def run_of(row: Any) -> Run:
+    """From its raw digest, kind, group, raw link, and the rest of its `RunFacts`."""
+    digest, kind, group, link, value, external, detail = row[:7]
     status, unit, interval, flags, observed = _DETAIL.decode(detail)
     native, raw = bool(flags & facts.NATIVE), bool(flags & facts.RAW)
     return Run(
