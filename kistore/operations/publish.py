@@ -151,7 +151,7 @@ def _seal(transaction: Transaction, name: str, terms: Terms, before: Seal | None
         origin = origin if _is_label(origin) else "kistore"
     if not _is_label(origin):
         raise InputError("--origin takes 1 to 200 printable characters")
-    expires = _expiry(_lifetime(before) if terms.expires is None else terms.expires, now)
+    expires = _expiry(_lifetime(before, now) if terms.expires is None else terms.expires, now)
     commit = transaction.refs[name].commit
     envelope = seals.make(terms.key, ref=name, commit=commit, origin=origin, now=now, expires=expires)
     transaction.set_ref(name, commit, envelope)
@@ -162,11 +162,11 @@ def _is_label(text: str) -> bool:
     return bool(text.strip()) and text.isprintable() and len(text) <= 200
 
 
-def _lifetime(before: Seal | None) -> timedelta | None:
+def _lifetime(before: Seal | None, now: datetime) -> timedelta | None:
     """So that renewing a seal does not quietly make it last for ever."""
     with contextlib.suppress(ValueError, TypeError):
         if before and before.expires and before.time:
-            return moment(before.expires) - moment(before.time)
+            return min(moment(before.expires) - moment(before.time), datetime.max.replace(tzinfo=UTC) - now)
     return None
 
 

@@ -21,17 +21,18 @@ _TYPES = ("manifest", "blob", "statement", "signature")
 def closure(view: View, chosen: Iterable[str], already: View | None = None) -> list[Listed]:
     """The entries of `view` that must go with the chosen members, and with those of the set `already`."""
     judge, followed = Judge(view), set[tuple[bytes, str]]()
-    seeds = [found for digest in chosen for found in _as_any_type(view, digest)]
-    waiting = [(view, each) for each in seeds]
-    if already is not None:
-        waiting += [(already, each) for each in already.members()]
-    reached = {(each.digest, each.type): None for _, each in waiting}
-    for home, member in waiting:  # which grows
-        for named in _needs(judge, home, member, followed):
-            if named not in reached and (found := view.member(*named)):
-                reached[named] = None
-                waiting.append((view, found))
-    return [listed[0] for named in reached if (listed := view.listed(*named))]
+    members = [(view, found) for digest in chosen for found in _as_any_type(view, digest)]
+    members += [(already, each) for each in already.members()] if already is not None else []
+    waiting: dict[Named, tuple[View, Member | None]] = {(each.digest, each.type): (at, each) for at, each in members}
+    reached = list(waiting)
+    for named in reached:  # which grows
+        home, member = waiting[named]
+        # What the set lacks can be corrected all the same: a run is excluded by a retracted protocol, held or not.
+        for needed in (*(_needs(judge, home, member, followed) if member else ()), *_said_of(judge, *named)):
+            if needed not in waiting:
+                waiting[needed] = view, view.member(*needed)
+                reached.append(needed)
+    return [listed[0] for named in reached if waiting[named][1] and (listed := view.listed(*named))]
 
 
 def _as_any_type(view: View, digest: str) -> list[Member]:
@@ -39,19 +40,25 @@ def _as_any_type(view: View, digest: str) -> list[Member]:
     return [found] if found else [each for kind in _TYPES[1:] if (each := view.member(digest, kind))]
 
 
+def _said_of(judge: Judge, digest: str, kind: str) -> Iterator[Named]:
+    for each, statement in judge.ledger.statements_on(digest, kind) if judge.attested else ():
+        yield each, "statement"
+        if isinstance(statement.predicate, Supersession):
+            yield statement.predicate.by, kind
+
+
 def _needs(judge: Judge, home: View, member: Member, followed: set[tuple[bytes, str]]) -> Iterator[Named]:
     """`home` is the set that holds the member. `followed` has the groups and subjects whose signed runs are taken."""
     digest, ledger = member.digest, judge.ledger
     if member.type == "manifest" and not member.kind.startswith("invalid "):
         spec = home.snapshot.manifest(digest).spec
-        yield from ((link.digest, "manifest") for link in links(spec) if judge.view.target(link))
+        for link in links(spec):  # A manifest of the wrong kind does not meet it, and stays behind.
+            yield from (
+                [(link.digest, "manifest")] if judge.view.target(link) else _said_of(judge, link.digest, "manifest")
+            )
         yield from ((blob.digest, "blob") for blob in blob_links(spec))
     if not judge.attested:
         return
-    for each, statement in ledger.statements_on(digest, member.type):
-        yield each, "statement"
-        if isinstance(statement.predicate, Supersession):
-            yield statement.predicate.by, member.type
     if member.kind == "statement":
         yield from ((each, "signature") for each in ledger.signatures_of(digest))
     elif member.kind == "signature" and judge.view.member(digest, "signature"):

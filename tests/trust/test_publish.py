@@ -9,7 +9,7 @@ import pytest
 import kistore
 from kistore.model.trust import seals
 from tests.builders import Bench, blob_digest, digest, stream
-from tests.trust.world import envelope, public, statement
+from tests.trust.world import as_file, envelope, public, statement
 
 
 def members(world, ref="public"):
@@ -214,3 +214,39 @@ def test_verify_and_audit_find_a_seal_left_on_a_moved_ref_and_one_that_expired(w
 def test_an_unknown_note_type_is_refused_in_python_too(world):
     with pytest.raises(kistore.InputError, match="unknown note type"):
         world.store.note(world.run(), type="verified", message="x")
+
+
+@pytest.mark.parametrize("way", ["publish", "bundle", "export"])
+def test_a_selection_takes_the_retraction_of_a_link_that_the_set_lacks(world, cli, way):
+    run = world.bench.run("kernel", 1000, name="lone")
+    world.store.add(stream(run))
+    world.store.add(as_file(statement(digest(world.bench.protocol), "retraction", {"reason": "no warm-up"})))
+    assert world.store.show("lone").excluded == "RETRACTED"
+    if way == "publish":
+        cli("publish", "public", "--allow-incomplete")
+        taken = world.store.show("lone", ref="public")
+    else:
+        cli(*(("bundle", "out", "lone") if way == "bundle" else ("export", "lone", "--format", "jsonl", "-o", "out")))
+        cli(*(("clone", "out", "reader") if way == "bundle" else ("--store", "reader", "add", "out")))
+        taken = kistore.Store("reader").show("lone")
+    assert taken.excluded == "RETRACTED"
+
+
+def test_a_selection_keeps_a_cycle_through_a_run_that_the_set_lacks(world):
+    run, absent = world.run(), blob_digest(b"absent")
+    for old, new in ((run, absent), (absent, run)):
+        world.store.add(as_file(statement(old, "supersession", {"by": new, "reason": "better"})))
+    world.store.publish("public")
+    assert world.state(run, "public") == world.state(run) == "reported disputed"
+
+
+def test_a_seal_that_lasts_to_the_end_of_the_calendar_can_be_renewed(world):
+    world.run()
+    commit, terms = (
+        world.store.ref_list()[0].commit,
+        {"time": "2020-01-01T00:00:00Z", "expires": "9999-12-31T23:59:59Z"},
+    )
+    old = envelope(statement(commit, "seal", {"origin": "lab", **terms}, name="main"), world.keys["max"])
+    with world.store._repository().write() as transaction:
+        transaction.set_ref("main", commit, old)
+    assert world.store.seal("main", key=world.keys["max"]).expires == terms["expires"]
