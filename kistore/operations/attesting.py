@@ -255,6 +255,10 @@ def _outcome(judge: Judge, statement: str, signature: str | None, commit: str | 
             else f"has this key {state}"
         )
         why = None if counts else f"your trust file {cause}"
+        if counts and (run := judge.view.run(subject)):
+            standing = judge.standing(run, judge.view.group(run.group))
+            if standing.corrected:
+                counts, why = False, f"the run is {'retracted' if standing.retracted else 'superseded'}"
     reruns = testimony.reruns(judge, original, judge.view.group(original.group)) if original else []
     return Attested(
         type=said.type,

@@ -77,8 +77,10 @@ class Inspector:
 
     def _contradiction(self, standing: Standing, group: Group) -> str:
         against = [each for each in testimony.reruns(self._judge, standing.run, group) if each.outcome == "contradicts"]
-        first, more = against[0], f"; so do {len(against) - 1:,} more" if len(against) > 1 else ""
-        found = f"differs by {first.difference_percent:+,.1f}%" if first.difference_percent else f"is {first.status}"
+        first, more = against[0], f"; it is one of {len(against):,} that contradict it" if len(against) > 1 else ""
+        found = "is worse" if first.status in ("passed", "valid") else f"ended as {first.status}"
+        if first.difference_percent:
+            found = f"differs by {first.difference_percent:+,.1f}%"
         return f"the controlled run {short(first.run)} by {' and '.join(first.operators)} {found}{more}"
 
     def corrections(self, standing: Standing, group: Group) -> Iterator[AuditFinding]:

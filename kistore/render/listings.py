@@ -109,9 +109,15 @@ def ranking(group: Ranking) -> Iterator[str]:
     if excluded := [run for run in group.runs if run.excluded]:
         yield from ("", bold("Excluded"))
         rows = [
-            [short(run.digest), safe(run.label.removeprefix("sha256:")), warn(run.excluded or "")] for run in excluded
+            [
+                short(run.digest),
+                safe(run.label.removeprefix("sha256:")),
+                warn(run.excluded or ""),
+                evidence(run) if run.contradicted else "",
+            ]
+            for run in excluded
         ]
-        yield from table(["", "", ""], rows, flexible=1)
+        yield from table(["", "", "", ""], rows, flexible=1)
     if not group.runs:
         yield from ("", "No run of this group reaches that level.")
 
