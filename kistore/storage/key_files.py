@@ -33,7 +33,10 @@ def create(path: Path, passphrase: str | None = None) -> str:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
     trust_file.refuse_inside_store(path, "a private key")
-    if path.is_dir():
+    for folder in Path(os.path.realpath(path)).parents:
+        if os.path.isfile(folder / "store.json") and os.path.isdir(folder / "packs"):
+            raise InputError(f"{path} is inside the mirror {folder}, which is for others", "Keep it in another folder.")
+    if os.path.isdir(path):
         raise InputError(f"{path} is a folder", "Name the file to write the key to.")
     key = Ed25519PrivateKey.generate()
     public = keys.from_raw(key.public_key().public_bytes_raw())

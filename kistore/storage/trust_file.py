@@ -17,7 +17,9 @@ _MOST_BYTES = 64 * limits.MIB
 
 def config_folder() -> Path:
     if sys.platform == "linux":  # Every command that ranks asks, and platformdirs takes 10 ms to import.
-        return Path(os.environ.get("XDG_CONFIG_HOME", "").strip() or os.path.expanduser("~/.config")) / "kistore"
+        given = os.environ.get("XDG_CONFIG_HOME", "").strip()
+        # A relative one is invalid, and would take the trust file from whatever folder the evidence came in.
+        return Path(given if os.path.isabs(given) else os.path.expanduser("~/.config")) / "kistore"
     import platformdirs
 
     return platformdirs.user_config_path("kistore")
@@ -32,6 +34,11 @@ def refuse_inside_store(path: Path, what: str) -> None:
         raise InputError(f"{path} is inside a store, where {what} must never be", "Keep it in another folder.")
 
 
+def _is_behind_broken_link(file: Path) -> bool:
+    """Such as a config folder on a disk that is not mounted. The file may well exist."""
+    return any(each.is_symlink() and not each.exists() for each in (file, *file.parents))
+
+
 def load(path: Path | None, *, may_be_new: bool = False) -> Trust:
     """`path` is None for the user's own, which need not exist. One that was named must, unless it `may_be_new`."""
     file = place(path)
@@ -41,7 +48,7 @@ def load(path: Path | None, *, may_be_new: bool = False) -> Trust:
         with open(file, "rb") as stream:
             data = stream.read(_MOST_BYTES + 1)
     except FileNotFoundError:
-        if (path is None or may_be_new) and not os.path.lexists(file):
+        if (path is None or may_be_new) and not _is_behind_broken_link(file):
             return Trust()
         raise InputError(
             f"there is no trust file at {file}", "Check the path, or start one there with `kistore trust add`."

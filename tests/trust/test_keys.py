@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -171,3 +172,26 @@ def test_trust_add_says_what_it_changes(world, cli):
     (change,) = world.trust("ada").changes
     assert (change.object, change.before, change.after) == (signed, "reported", "verified")
     assert not world.trust("ada").changed
+
+
+def test_a_private_key_is_not_written_into_a_mirror(world, cli):
+    world.run()
+    cli("push", "mirror")
+    assert "inside the mirror" in cli("key", "new", "mirror/keys/lab", code=2).err
+    assert not Path("mirror/keys").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CONFIG_HOME is for Linux")
+def test_a_config_folder_behind_a_broken_link_is_not_an_empty_trust_file(world, cli, monkeypatch, tmp_path):
+    world.run()
+    (tmp_path / "linked").symlink_to(tmp_path / "not-mounted")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "linked"))
+    assert "no trust file" in cli("ls", code=2).err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CONFIG_HOME is for Linux")
+def test_a_relative_config_folder_cannot_bring_a_trust_file_with_the_evidence(world, cli, monkeypatch, tmp_path):
+    cli("trust", "add", world.keys["eve"], "--operator", "eve", "--role", "runner", "--trust", "c/kistore/trust.toml")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", "c")
+    assert world.store.trust_list() == []
