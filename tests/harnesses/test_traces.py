@@ -157,3 +157,31 @@ def test_a_long_file_of_traces_is_read_in_blocks_with_true_line_numbers(store, b
     traces = [trace(rows, log="x" * 20_000) for rows in range(1, 80)]
     added = store.add(beside(*traces, trace(80, status="SLEEPY")))
     assert (added.kinds["BenchmarkRun"], added.skipped[0].line) == (79, 80)
+
+
+@pytest.mark.parametrize(
+    ("place", "is_found"),
+    [
+        ("a/b/c/any.json", True),
+        ("a/b/solution_cuda.json", True),
+        ("a/b/solutions/me/ew/scale/any.json", True),
+        ("a/b/any.json", False),
+        ("a/b/sibling/fast.json", False),
+        ("a/solutions/fast.json", False),
+        ("a/b/solutions/1/2/3/4/5/fast.json", False),
+    ],
+)
+def test_the_search_stays_near_the_trace(store, place, is_found):
+    write("a/b/c/definition.json", definition())
+    write(place, solution())
+    path = write("a/b/c/trace.jsonl", trace())
+    if not is_found:
+        with pytest.raises(InputError, match="needs the solution fast"):
+            store.add(path)
+    assert store.add(path, look_in=[] if is_found else ["a"]).kinds["BenchmarkRun"] == 1
+
+
+def test_in_a_crowded_folder_only_likely_files_are_opened(store, beside):
+    for number in range(200):
+        write(f"in/{number}.json", solution(content=f"// {number}"))  # Opening one would make `fast` ambiguous.
+    assert store.add(beside(trace())).kinds["BenchmarkRun"] == 1

@@ -13,6 +13,8 @@ from kistore.readers.harnesses.nodes import Node
 from kistore.readers.inputs import Input, Unreadable
 
 _ABOVE = 4  # folders: a data set has traces/<author>/<type>/<name>.jsonl
+_BELOW = 4  # and solutions/<author>/<type>/<definition>/<name>.json
+_FEW = 200  # files: among more, in a place that the user did not name, only a likely name is opened
 _SUFFIXES = (".json", ".json.gz", ".json.zst")
 _Key = tuple[str, ...]  # a definition's name, and for a solution its own too
 
@@ -70,28 +72,35 @@ class Nearby:
         return self._found[key]
 
     def _candidates(self, key: _Key) -> Iterator[list[Path]]:
+        kind = "solution" if key[1:] else "definition"
         for place in self._options.places:
-            yield from self._in_tree(place, key) if place.is_dir() else [[place]]
+            if place.is_dir():
+                yield _named(paths := self._listed(place, None), key[-1])
+                yield list(map(Path, paths))
+            else:
+                yield [place]
         if not self._trace.piped:
             here = Path(os.path.abspath(self._trace.path)).parent
-            for at, folder in enumerate([here, *here.parents[:_ABOVE]]):
-                if at < 2:
-                    yield self._listed(folder, False)
-                yield from self._in_tree(folder / ("solutions" if key[1:] else "definitions"), key)
+            yield _worth_opening(self._listed(here, 0), key[-1], kind)
+            yield from self._in_tree(here / f"{kind}s", key[-1], kind)
+            yield _named(self._listed(here.parent, 0), key[-1], kind)
+            # Further up, only a data set that the trace is part of has anything to do with it.
+            roots = [each.parent for each in here.parents[: _ABOVE - 1] if each.name == "traces"]
+            for folder in (here.parent, *roots):
+                yield from self._in_tree(folder / f"{kind}s", key[-1], kind)
         yield [Path(each) for each in self._options.named if each.endswith(_SUFFIXES)]
 
-    def _in_tree(self, folder: Path, key: _Key) -> Iterator[list[Path]]:
+    def _in_tree(self, folder: Path, name: str, kind: str) -> Iterator[list[Path]]:
         """A data set has thousands of files, nearly all named for what they hold."""
-        paths = self._listed(folder, True)
-        yield [path for path in paths if path.name == f"{key[-1]}.json"]
-        yield paths
+        yield _named(paths := self._listed(folder, _BELOW), name)
+        yield _worth_opening(paths, name, kind)
 
     def _read(self, path: Path) -> dict[_Key, Found]:
         if path not in self._held:
             self._held[path] = {}
             file = Input(path, str(path))
             try:
-                if nodes.mentions(file, "name") and any(nodes.mentions(file, key) for key in ("axes", "definition")):
+                if path.is_file() and any(nodes.mentions(file, "name", key) for key in ("axes", "definition")):
                     self._index(file)
             except Unreadable as error:
                 self._broken.append(file.fault(error.message, error.line))
@@ -110,9 +119,21 @@ class Nearby:
                     self._held[file.path].setdefault(key, Found(file, each))
 
 
-def _json_files(folder: Path, deep: bool) -> list[Path]:
+def _json_files(folder: Path, depth: int | None) -> list[str]:
+    """Down to `depth` folders below it, or all the way."""
     found = []
     for place, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if deep and not name.startswith(".")]
-        found += [Path(place, name) for name in names if name.endswith(_SUFFIXES) and not name.startswith(".")]
-    return sorted(path for path in found if os.path.isfile(path))
+        is_last = depth is not None and len(Path(place).parts) - len(folder.parts) >= depth
+        folders[:] = [name for name in folders if not is_last and not name.startswith(".")]
+        found += [os.path.join(place, name) for name in names if name.endswith(_SUFFIXES) and not name.startswith(".")]
+    return sorted(found)
+
+
+def _named(paths: list[str], name: str, kind: str | None = None) -> list[Path]:
+    """Those called `<name>.json`, and with `kind` also the likes of `solution_cuda.json`."""
+    own = tuple(os.sep + name + suffix for suffix in _SUFFIXES)
+    return [Path(each) for each in paths if each.endswith(own) or (kind and os.path.basename(each).startswith(kind))]
+
+
+def _worth_opening(paths: list[str], name: str, kind: str) -> list[Path]:
+    return list(map(Path, paths)) if len(paths) <= _FEW else _named(paths, name, kind)
