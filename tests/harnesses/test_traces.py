@@ -185,3 +185,15 @@ def test_in_a_crowded_folder_only_likely_files_are_opened(store, beside):
     for number in range(200):
         write(f"in/{number}.json", solution(content=f"// {number}"))  # Opening one would make `fast` ambiguous.
     assert store.add(beside(trace())).kinds["BenchmarkRun"] == 1
+
+
+@pytest.mark.parametrize("flag", ["has_nan", "has_inf"])
+def test_a_zero_that_stands_for_no_figure_is_not_stored(store, beside, flag):
+    errors = {"max_absolute_error": 0.0, "max_relative_error": 0.0}
+    untimed = {"latency_ms": 0.5, "reference_latency_ms": 0.0, "speedup_factor": 0.0}
+    wrong = trace(1, status="INCORRECT_NUMERICAL", correctness=errors | {flag: True})
+    store.add(beside(wrong, trace(2, correctness=errors | {flag: False}, performance=untimed)))
+    wrong, exact = (spec(store, by_id(store)[f"scale/fast/u{rows}"].digest) for rows in (1, 2))
+    assert wrong["correctness"] == {"comparator": "unspecified"}
+    assert exact["correctness"]["maximumAbsoluteError"] == 0
+    assert exact["sourceNative"]["metrics"] == {"latency_ms": 0.5}

@@ -112,13 +112,19 @@ def _run(nearby: Nearby, trace: Node, found: Evidence) -> None:
 
 def _performance(performance: Node, harness: Harness, found: Evidence) -> tuple[Summary, dict[str, float]]:
     latency = timing.nanoseconds(performance["latency_ms"].time(), "ms")
-    return Summary({harness.statistic: latency}), found.extras(performance.members(), {})
+    metrics = found.extras(performance.members(), {})
+    if metrics.get("reference_latency_ms") == 0:  # as both harnesses write where the reference was not timed
+        metrics = {key: each for key, each in metrics.items() if key not in ("reference_latency_ms", "speedup_factor")}
+    return Summary({harness.statistic: latency}), metrics
 
 
 def _correctness(correctness: Node, comparator: str, found: Evidence) -> Spec | None:
     if not correctness:
         return None
     errors = found.extras({key: correctness[key] for key in ("max_absolute_error", "max_relative_error")}, {})
+    if any(correctness[key].flag() for key in ("has_nan", "has_inf")):  # SOL-ExecBench then writes errors of 0.0.
+        found.warn(correctness, "NOT_FINITE", "an output is not finite, so the run has no error bounds")
+        errors = {}
     ratio = found.extras({"matched_ratio": correctness["extra"]["matched_ratio"]}, {})
     return timing.stated(
         {
