@@ -138,3 +138,9 @@ def test_a_file_that_cannot_be_read_changes_nothing(store, document, cause):
     with pytest.raises(InputError, match=cause):
         store.add(write("good.json", google(row("A", 1))), write("bad.json", document))
     assert store.status().commit is None
+
+
+def test_rows_that_share_a_fault_are_all_counted(store):
+    rows = [row(name, 1, "min") for name in "abc"]
+    added = store.add(write("a.json", google(*rows, row("d", 1))), skip_invalid=True)
+    assert (added.kinds["BenchmarkRun"], len(added.skipped), sum(added.passed_over.values())) == (1, 1, 2)

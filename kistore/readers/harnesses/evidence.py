@@ -15,7 +15,7 @@ from kistore.model.naming import UNSPECIFIED
 from kistore.model.problems import Invalid
 from kistore.model.records import Record
 from kistore.model.statistics import Summary
-from kistore.readers.events import Blob, Event, Notice, Options, Skipped
+from kistore.readers.events import Blob, Event, Notice, Options, PassedOver, Skipped
 from kistore.readers.harnesses import nodes
 from kistore.readers.harnesses.nodes import Misread, Node, Refused
 from kistore.readers.inputs import Input, Unreadable
@@ -72,6 +72,8 @@ class Evidence:
         try:
             yield
         except Refused as error:
+            if error.fault.message in self._said:  # One flag or file mends them all, so only the first is listed.
+                self.say(PassedOver("more rows with a fault that is listed"))
             self.say(error.fault, error.fault.message)
         except Misread as error:
             self.say(Skipped(error.fault))
