@@ -32,6 +32,17 @@ def drip(request):
         time.sleep(0.02)
 
 
+def repeating(start, piece, pause=0):
+    def answer(request):
+        request.wfile.write(start)
+        while True:
+            request.wfile.write(piece)
+            time.sleep(pause)
+
+    return answer
+
+
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 FAILURES = {
     "404": (lambda request: request.reply(404), "HTTP 404"),
     "403": (lambda request: request.reply(403), "KISTORE_TOKEN"),
@@ -44,6 +55,9 @@ FAILURES = {
     "a redirect to a file": (lambda request: request.reply(302, headers={"Location": "file:///x"}), "less secure"),
     "silence": (stall, "timed out"),
     "a drip": (drip, "too slowly"),
+    "a drip of headers": (repeating(b"HTTP/1.1 200 OK\r\nX: ", b"x", 0.02), "too slowly"),
+    "endless interim replies": (repeating(b"", b"HTTP/1.1 100 Continue\r\n\r\n"), "without end"),
+    "endless trailers": (repeating(CHUNKED + b"0\r\n", b"X: x\r\n"), "without end"),
 }
 
 
@@ -53,7 +67,7 @@ def test_a_failure_is_named_and_changes_nothing(name, lab, host, cli, monkeypatc
     add_runs(lab, "second")
     lab.push("mirror")
     before, (host.answer, cause) = heads(copy), FAILURES[name]
-    if name in ("silence", "a drip"):
+    if name in ("silence", "a drip", "a drip of headers"):
         monkeypatch.setattr(base, "READ_SECONDS", 0.3)
         monkeypatch.setattr(base, "RETRY_SECONDS", ())
     host.reset()
@@ -119,7 +133,14 @@ def test_a_token_reaches_its_host_and_nowhere_else(lab, new_host, cli, monkeypat
 
 
 @pytest.mark.parametrize(
-    "url", ["http://me:hunter2@127.0.0.1/x", "s3://id:hunter2@b/x", "http://127.0.0.1/x?t=hunter2"]
+    "url",
+    [
+        "http://me:hunter2@127.0.0.1/x",
+        "s3://id:hunter2@b/x",
+        "http://127.0.0.1/x?t=hunter2",
+        " http://me:hunter2@127.0.0.1/x",
+        "'http://me:hunter2@127.0.0.1/x'",
+    ],
 )
 def test_credentials_in_a_url_are_refused_unrepeated(url, store, cli):
     for command in (["remote", "add", "a", url], ["remote", "add", url, "a"], ["clone", url, "x"], ["fetch", url]):
@@ -140,6 +161,25 @@ def test_a_proxy_is_used_unless_the_host_is_exempt(lab, new_host, cli, monkeypat
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     kistore.Store("copy").pull()
     assert [headers["Proxy-Authorization"] for _, headers in host.requests] == [None]
+
+
+def test_a_proxy_of_plain_http_is_not_shown_the_token(lab, new_host, monkeypatch):
+    proxy, host = new_host(), new_host()
+    monkeypatch.setenv("http_proxy", proxy.url)
+    cloned(f"{host.url}/mirror", "copy", token=TOKEN)
+    assert {headers["Authorization"] for _, headers in proxy.requests} == {None}
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    kistore.Store("copy").pull(token=TOKEN)
+    assert [headers["Authorization"] for _, headers in host.requests] == [f"Bearer {TOKEN}"]
+
+
+def test_a_body_may_come_in_any_number_of_chunks(lab, host):
+    def bytewise(request):
+        chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in request.file().read_bytes())
+        return request.wfile.write(CHUNKED + chunks + b"0\r\n\r\n")
+
+    host.answer = bytewise
+    assert labels(cloned(f"{host.url}/mirror", "copy")) == {"first"}
 
 
 def test_a_token_is_not_sent_in_the_clear_to_another_machine(lab, host, monkeypatch):

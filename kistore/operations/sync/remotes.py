@@ -1,5 +1,6 @@
 """`remote`, and from what a user types to a remote."""
 
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -53,8 +54,11 @@ class Peer(NamedTuple):
         return repository.local / "remotes" / self.name
 
 
-def resolve(repository: Repository, text: str | None) -> Peer:
-    """A name, a path or a URL. The path or URL of a named remote is that remote, with its pins."""
+def resolve(repository: Repository, text: str | None, *, alone: bool = False) -> Peer:
+    """A name, a path or a URL. The path or URL of a named remote is that remote, with its pins.
+
+    `alone` says that no ref was named, so that `push main` is not taken to mean a new mirror in `./main`.
+    """
     known = _configured(repository)
     if text is None:
         text = next(iter(known)) if len(known) == 1 else DEFAULT
@@ -63,9 +67,18 @@ def resolve(repository: Repository, text: str | None) -> Peer:
     if text == DEFAULT and not Path(text).exists():
         advice = f"Name one of: {', '.join(known)}." if known else "Give a path or a URL, or use `kistore remote add`."
         raise NotFoundError(f"there is no remote called {DEFAULT}", advice)
+    if alone and known and not os.path.lexists(text) and _names_a_ref(repository, text):
+        raise InputError(
+            f"{text} names a ref, and not a remote",
+            f"Name the remote first: kistore push {next(iter(known))} {text}. For a new folder, write ./{text}.",
+        )
     url = backends.locate(text)
     same = [Peer(name, settings, True) for name, settings in known.items() if settings.url == url]
     return max(same, key=lambda peer: bool(peer.settings.publishers)) if same else _unnamed(url)
+
+
+def _names_a_ref(repository: Repository, text: str) -> bool:
+    return not backends.is_url(text) and text.partition(":")[0] in repository.read_state()[0].refs
 
 
 def _unnamed(url: str) -> Peer:
@@ -96,7 +109,7 @@ def settings_of(url: str, publishers: Sequence[str], origin: str | None, *, keys
 def _check_name(name: str) -> None:
     if "/" in name or len(name) > _LONGEST_NAME or not refs.is_valid(name):
         raise InputError(
-            f"{'a URL' if backends.is_url(name) else repr(name)} is not a valid name for a remote",
+            f"{'a URL' if ':/' in name else repr(name)} is not a valid name for a remote",
             f"Use up to {_LONGEST_NAME} letters, digits and _ . + -, starting with a letter or a digit.",
         )
 

@@ -25,6 +25,8 @@ def locate(text: str) -> str:
     if re.match(r"[^/\\@]+@[^/\\:]+:|[^/\\:]{2,}:[^/\\@]*@", text) and not os.path.exists(text):
         raise InputError("kistore cannot reach a remote over SSH", "Mount its folder, or use a web host or a bucket.")
     if not is_url(text):
+        if "://" in text and not os.path.exists(text):  # As a path it would take a push, and show a password.
+            raise InputError("the remote's URL has something before its scheme", "Check it for a space or a quote.")
         path = Path(os.path.realpath(os.path.expanduser(text)))
         return str(path.parent if path.name == FOLDER and path.is_dir() else path)
     try:

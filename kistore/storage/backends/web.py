@@ -18,7 +18,7 @@ from urllib3.util import Url, parse_url
 from kistore.errors import DamageError, InputError, StoreError
 from kistore.model import limits
 from kistore.storage import parallel, state
-from kistore.storage.backends import base
+from kistore.storage.backends import base, pacing
 from kistore.storage.backends.base import Absent, Backend, Interrupted, NoRanges, Versioned
 
 _REDIRECTS = 5
@@ -93,6 +93,8 @@ class Web(Backend):
                         reply.release_conn()
         except (exceptions.HTTPError, ssl.SSLError) as error:
             raise self._failure(error) from None
+        except pacing.Endless as error:
+            raise Interrupted(f"{self.label} {error}") from None
         raise StoreError(f"{self.label} redirects more than {_REDIRECTS} times", "Check the URL.")
 
     def _request(self, url: Url, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
@@ -134,7 +136,7 @@ class Web(Backend):
             raise StoreError(answer, "Check the URL.")
         advice = "Check the URL and the token." if self._token else "Check the URL, or put a token in KISTORE_TOKEN."
         if self._token and not _is_private(self._home):
-            advice = "A token is never sent over plain HTTP to another machine. Use https://."
+            advice = "A token is never sent over plain HTTP to another machine or a proxy. Use https://."
         raise StoreError(f"{answer}: access is denied", advice)
 
     def _failure(self, error: BaseException) -> StoreError:
@@ -161,14 +163,18 @@ class Web(Backend):
         key = url.scheme, url.netloc
         with self._pooling:
             if key not in self._pools:
-                self._pools[key] = _new_pool(url)
+                self._pools[key] = pacing.paced(_new_pool(url))
             return self._pools[key]
 
 
-def _new_pool(url: Url) -> urllib3.PoolManager:
+def _proxy_for(url: Url) -> str | None:
     proxies = urllib.request.getproxies()
     named = proxies.get(url.scheme or "") or proxies.get("all")
-    if not named or urllib.request.proxy_bypass(url.netloc or ""):
+    return named if named and not urllib.request.proxy_bypass(url.netloc or "") else None
+
+
+def _new_pool(url: Url) -> urllib3.PoolManager:
+    if not (named := _proxy_for(url)):
         return urllib3.PoolManager(maxsize=parallel.THREADS, ssl_context=_tls(url))
     try:
         proxy = parse_url(named if "://" in named else f"http://{named}")
@@ -202,9 +208,11 @@ def _origin(url: Url) -> tuple[str | None, str | None, int]:
 
 def _is_private(url: Url) -> bool:
     """Whether nobody on the way can read a request."""
-    if url.scheme == "https" or url.host == "localhost":
+    if url.scheme == "https":
         return True
+    if _proxy_for(url):
+        return False
     try:
-        return ipaddress.ip_address((url.host or "").strip("[]")).is_loopback
+        return url.host == "localhost" or ipaddress.ip_address((url.host or "").strip("[]")).is_loopback
     except ValueError:
         return False
