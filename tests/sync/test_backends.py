@@ -248,3 +248,29 @@ def test_gcs_and_azure_urls_are_read_from_a_stand_in(scheme, lab, host, monkeypa
     host.answer = lambda request: request.reply(200, request.file().read_bytes(), headers)
     assert labels(cloned(f"{scheme}://mirror", "copy")) == {"first"}
     assert len(host.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("AWS_ACCESS_KEY_ID", "hunter2\r"),
+        ("AWS_SESSION_TOKEN", "hunter2\n"),
+        ("AWS_REGION", "us-east-1\n"),
+        ("AWS_ENDPOINT_URL", "127.0.0.1:{port}"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:{port} "),
+        ("AWS_ENDPOINT_URL", "http://me:hunter2@127.0.0.1:{port}"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:99999"),
+    ],
+)
+def test_a_malformed_variable_is_named_and_not_repeated(name, value, host, cli, monkeypatch):
+    for each, text in {**servers.s3_variables(host.url), name: value.format(port=host.port)}.items():
+        monkeypatch.setenv(each, text)
+    said = cli("clone", "s3://evidence/x", "copy", code=2).err
+    assert name in said and "hunter2" not in said
+    assert not host.requests and not Path("copy").exists()
+
+
+def test_a_malformed_bucket_name(host, cli, monkeypatch):
+    for name, value in servers.s3_variables(host.url).items():
+        monkeypatch.setenv(name, value)
+    assert "valid bucket" in cli("clone", "s3://a`b/x", "copy", code=2).err

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from kistore.errors import InputError, StoreError
 from kistore.model import limits
@@ -32,6 +33,16 @@ _ENDPOINTS = (
     "AZURE_ENDPOINT",
     "GOOGLE_BASE_URL",
 )
+_IN_HEADERS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SESSION_TOKEN",
+    "AWS_TOKEN",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AZURE_STORAGE_ACCOUNT_NAME",
+    "AZURE_STORAGE_TOKEN",
+)
+_CLOUDS = {"s3": "AWS_", "s3a": "AWS_", "gs": "GOOGLE_"}
 
 
 class Bucket(Backend):
@@ -39,6 +50,9 @@ class Bucket(Backend):
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
+        if not re.fullmatch(r"[\w.@-]+", urlsplit(url).netloc, re.ASCII):
+            raise InputError(f"{url} does not name a valid bucket", "Check it for typing mistakes.")
+        _check_variables(_CLOUDS.get(url.partition(":")[0], "AZURE_"))
         self._probed = False
         client: Any = {
             "connect_timeout": timedelta(seconds=base.CONNECT_SECONDS),
@@ -168,3 +182,22 @@ class Bucket(Backend):
 
     def _no_bucket(self) -> StoreError:
         return StoreError(f"there is no bucket for {self.label}", "Check the URL, or make the bucket first.")
+
+
+def _check_variables(cloud: str) -> None:
+    """obstore panics at a value that a request cannot carry. No error repeats a value."""
+    for name in (*_ENDPOINTS, *_IN_HEADERS):
+        if not name.startswith(cloud) or (value := os.environ.get(name)) is None:
+            continue
+        if not re.fullmatch(r"[!-~]*", value):
+            raise InputError(f"{name} has a space, a line end or a character beyond ASCII", "Set it again without.")
+        if name in _ENDPOINTS and not _is_endpoint(value):
+            raise InputError(f"{name} is not an http:// or https:// URL of a host", "Correct it, or unset it.")
+
+
+def _is_endpoint(text: str) -> bool:
+    try:
+        _ = urlsplit(text).port
+    except ValueError:
+        return False
+    return re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?(/[\w.~%/+=@:-]*)?", text) is not None
