@@ -12,10 +12,9 @@ _MATCHES_SHOWN = 10
 
 
 def default_ref(state: State) -> str:
-    """`main`, or the only ref of a clone that has no `main`."""
+    """`main`, or a clone's only ref. Other remotes' records make no clone, since any push leaves one."""
     own = [name for name in state.refs if not name.startswith(refs.REMOTES)]
-    is_clone = len(own) < len(state.refs)
-    return own[0] if is_clone and len(own) == 1 else refs.DEFAULT
+    return own[0] if len(own) == 1 and f"{refs.REMOTES}origin/{own[0]}" in state.refs else refs.DEFAULT
 
 
 def ref_to_write(state: State, name: str | None) -> str:

@@ -99,7 +99,7 @@ class Mirrors(Base):
         """Sends these refs, or the default one, and makes the mirror if it is not there. `SOURCE:TARGET` renames."""
         from kistore.operations.sync.push import push
 
-        return push(self._repository(), self._peer(remote), self._access(None), refs)
+        return push(self._repository(), self._peer(remote, alone=not refs), self._access(None), refs)
 
     def bundle(self, file: StrPath, *runs: str, ref: str | None = None, since: str | None = None) -> Bundled:
         """Writes a set as one file: all of it, what it gained `since` a commit, or some runs with their chain."""
@@ -107,12 +107,12 @@ class Mirrors(Base):
 
         return bundle(self._repository(), Path(file), runs, ref=ref, since=since, author=self._author)
 
-    def _peer(self, remote: StrPath | None) -> Peer:
+    def _peer(self, remote: StrPath | None, *, alone: bool = False) -> Peer:
         """A `Path` is never a remote's name."""
         from kistore.operations.sync import remotes
 
         text = os.path.abspath(remote) if isinstance(remote, os.PathLike) else remote
-        return remotes.resolve(self._repository(), text)
+        return remotes.resolve(self._repository(), text, alone=alone)
 
     def _access(self, token: str | None) -> Access:
         from kistore.operations.sync.remotes import Access

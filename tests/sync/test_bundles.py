@@ -89,3 +89,8 @@ def test_a_bundle_overwrites_only_a_bundle(lab, cli):
         assert cause in cli("--store", "lab", "bundle", *arguments, code=2).err
     assert Path("results.json").read_text() == "{}"
     assert sorted(path.name for path in Path().iterdir()) == ["lab", "mirror", "results.json"]
+
+
+def test_a_dash_is_not_taken_for_a_file_name(lab, cli):
+    assert "standard output" in cli("--store", "lab", "bundle", "-", code=2).err
+    assert not Path("-").exists()

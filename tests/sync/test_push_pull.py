@@ -227,3 +227,29 @@ def test_clone_picks_a_folder_and_never_overwrites(lab, cli, monkeypatch, tmp_pa
     monkeypatch.chdir("work")
     cli("clone", (tmp_path / "mirror").as_uri())
     assert labels(kistore.Store("mirror")) == {"first"}
+
+
+def test_only_a_clone_takes_its_one_ref_for_the_default(store):
+    add_runs(store, "trial", ref="candidate")
+    store.push("mirror", "candidate")
+    store.remote_add("origin", "shared")
+    store.push("origin", "candidate:main")
+    add_runs(store, "plain")
+    assert (labels(store, "candidate"), labels(store, "main")) == ({"trial"}, {"plain"})
+    add_runs(copy := cloned("mirror", "copy"), "more")
+    assert labels(copy, "candidate") == {"trial", "more"} and "main" not in heads(copy)
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("main", "kistore push origin main"),
+        ("main:incoming", "kistore push origin main:incoming"),
+        ("copy/.kistore/local/incoming", "inside this store"),
+    ],
+)
+def test_a_slip_is_not_taken_for_a_new_mirror(target, cause, lab, cli):
+    cloned("mirror", "copy")
+    assert cause in " ".join(cli("--store", "copy", "push", target, code=2).err.split())
+    assert not Path(target).exists()
+    cli("--store", "copy", "push", "./main")

@@ -17,6 +17,7 @@ from kistore.operations.sync.notes import Notes, held_alone
 from kistore.operations.sync.remotes import Access, Peer
 from kistore.operations.sync.results import RefUpdate, Transferred
 from kistore.storage import committing, folding
+from kistore.storage.backends import is_url
 from kistore.storage.backends.base import Backend, LostSwap
 from kistore.storage.remote_packs import RemotePacks
 from kistore.storage.repository import Repository
@@ -30,8 +31,7 @@ def push(repository: Repository, peer: Peer, access: Access, specs: Sequence[str
     """Each of `specs` is a ref, or `SOURCE:TARGET`. With none, the default ref goes."""
     with repository.snapshot() as snapshot, peer.connect(access) as backend:
         ours = _chosen(snapshot, specs)
-        if os.path.realpath(backend.store or backend.label) == os.path.realpath(repository.root):
-            raise InputError(f"{backend.label} is this store", "Name a mirror to push to.")
+        _check_elsewhere(backend, repository)
         with _workplace(repository, peer) as folder, backend.writing(repository.reporter):
             run = _Push(repository, snapshot, peer, access, backend, folder, ours)
             result = mirror.until_done(backend, run.attempt, _opened(backend, repository))
@@ -39,6 +39,16 @@ def push(repository: Repository, peer: Peer, access: Access, specs: Sequence[str
     if os.access(repository.local, os.W_OK):
         _track(repository, peer, ours, run.refs)
     return result
+
+
+def _check_elsewhere(backend: Backend, repository: Repository) -> None:
+    """A store clears files that it does not know from its own folder."""
+    if is_url(backend.label):
+        return
+    place, own = Path(os.path.realpath(backend.store or backend.label)), Path(os.path.realpath(repository.root))
+    if place.is_relative_to(own):
+        where = "is" if place == own else "is inside"
+        raise InputError(f"{backend.label} {where} this store", "Name a mirror to push to.")
 
 
 def _chosen(snapshot: Snapshot, specs: Sequence[str]) -> dict[str, Ref]:
