@@ -244,3 +244,17 @@ def test_an_invalid_object_is_kept_and_reported_until_it_is_retracted(lab, cli):
     assert copy.verify().ok
     copy.push("second")
     assert kistore.Store(kistore.Store.clone("second", "again").path).verify().ok
+
+
+def test_a_folder_that_poses_as_a_store_cannot_drop_a_sealed_ref(host, cli):
+    scene = Scene(host)
+    scene.lab.merge("main", ref="other")
+    scene.lab.seal("other", key="key", origin="lab")
+    scene.lab.push("mirror", "other")
+    kistore.Store.clone("mirror", "pinned", publisher="key.pub")
+    kistore.Store.clone("mirror", "unpinned")
+    scene.edit(lambda state: state["refs"].pop("main"))
+    Path("mirror/local").mkdir()
+    Path("mirror/local/lock").touch()
+    assert "main has gone" in cli("--store", "pinned", "pull", code=1).err
+    cli("--store", "unpinned", "pull")

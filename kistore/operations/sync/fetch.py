@@ -96,7 +96,7 @@ class _Fetch:
         for name in names or self._last:
             if name in offered:
                 continue
-            if name in self._last and not self._backend.store:
+            if name in self._last and not self._may_go(self._last[name]):
                 raise CheckError(f"refused a rollback: {name} has gone from {label}", self._override(name))
             if names:
                 has = f"It has: {', '.join(sorted(offered)[:10])}." if offered else "It has no refs."
@@ -111,6 +111,10 @@ class _Fetch:
                     raise
                 self._repository.reporter.note(f"Left out {name}, which cannot be kept here: {error.message}.")
         return chosen
+
+    def _may_go(self, last: Ref) -> bool:
+        """A store's owner may delete refs. Any folder can pose as a store, so that excuses no pinned, sealed one."""
+        return bool(self._backend.store) and not (self._peer.settings.publishers and last.seal)
 
     def _check_descent(self, transaction: Transaction, name: str, commit: str) -> None:
         db, last = transaction.snapshot.db, self._last.get(name)
