@@ -80,3 +80,14 @@ def test_a_push_reads_no_more_of_a_long_history(lab):
             lab.push("mirror")
         costs.append([cost_of_one_run(kistore.Store(f"fresh{turn}"), f"job{turn}"), cost_of_one_run(clone, f"c{turn}")])
     assert costs[0] == costs[1] and max(costs[0]) <= 8
+
+
+def test_each_push_costs_a_request_until_gc_folds_them(lab, host):
+    early, late = (cloned(f"{host.url}/mirror", name) for name in ("early", "late"))
+    for label in TEN:
+        add_runs(lab, label)
+        lab.push("mirror")
+    assert early.pull().requests == 11
+    lab.gc("mirror")
+    assert late.pull().requests <= 6
+    assert labels(early) == labels(late) == {"first", *TEN}
