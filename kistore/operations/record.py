@@ -22,7 +22,7 @@ from kistore.operations.reading import Given
 from kistore.operations.results import Result
 from kistore.readers import secrets, walking
 from kistore.readers.description import Description
-from kistore.readers.events import Options
+from kistore.readers.events import ASSUMED_UTC, Options
 from kistore.storage.repository import Repository
 from kistore.storage.view import View
 
@@ -77,8 +77,9 @@ def record(
 ) -> Recorded:
     if status not in get_args(Status):
         raise InputError(f"unknown status {status!r}", f"Use one of: {', '.join(get_args(Status))}.")
-    instant = Options(observed_at=observed_at).given_instant() or instants.instant(datetime.now(UTC))
-    warnings: list[Fault] = []
+    when = Options(observed_at=observed_at)
+    instant = when.given_instant() or instants.instant(datetime.now(UTC))
+    warnings = [Fault(ASSUMED_UTC, code="NO_TIME_ZONE")] if when.assumes_utc else []
     values, unit, source = record_samples.take(given, unit, column, warnings)
     made: list[Record] = []
     try:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -13,6 +13,8 @@ from kistore.errors import Fault, InputError
 from kistore.model.history import Source
 from kistore.model.records import Record
 from kistore.readers.inputs import Input
+
+ASSUMED_UTC = "--observed-at has no zone, and is taken as UTC; end it with Z, or an offset such as +02:00"
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -63,6 +65,16 @@ class Options(Struct, frozen=True, kw_only=True):
             return instants.instant(moment, zone, timespec) if moment else None
         except ValueError as error:
             raise InputError(f"{flag}: {error}") from None
+
+    @property
+    def assumes_utc(self) -> bool:
+        """Whether `observed_at` is a time of day with no zone, which is most likely the user's own clock."""
+        from kistore.model import instants
+
+        if self.timezone or (given := self.observed_at) is None:
+            return False
+        moment = instants.parse(given) if isinstance(given, str) else given
+        return moment.tzinfo is None and moment.time() != time()
 
 
 def check_text(flag: str, text: str | None, most: int) -> None:

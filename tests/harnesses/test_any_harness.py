@@ -109,6 +109,8 @@ def test_a_file_that_is_cut_off_says_so_and_changes_nothing(store, format):
         ("2026-07-01T12:00:00Z", {"observed_at": WHEN}, "2026-07-01T12:00:00Z", ["FLAG_NOT_USED"]),
         ("01/07/26 12:00:00", {"observed_at": WHEN}, WHEN, ["UNREAD_TIME"]),
         (None, {"observed_at": "2026-01-01"}, WHEN, []),
+        (None, {"observed_at": "2026-01-01 09:00"}, "2026-01-01T09:00:00Z", ["NO_TIME_ZONE"]),
+        (None, {"observed_at": "2026-01-01 09:00", "timezone": "+09:00"}, WHEN, []),
     ],
 )
 def test_times(store, date, flags, instant, warnings):
@@ -130,6 +132,25 @@ def test_times(store, date, flags, instant, warnings):
 )
 def test_a_bad_flag_is_named(cli, flag):
     assert flag[0] in cli("add", write("a.json", google(row("A", 500))), *flag, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("document", "flag", "value", "warns"),
+    [
+        (google(row("A", 500)), "commit", "abcdef1", True),
+        (google(row("A", 500)), "commit", COMMIT[:8], False),
+        (google(row("A", 500), gpu="A100"), "hardware", "T4", True),
+        (google(row("A", 500), gpu="T4"), "hardware", "T4", False),
+        (documents.nvbench(documents.state()), "hardware", "T4", True),
+        (documents.trace(), "hardware", "T4", True),
+        (documents.trace(), "commit", COMMIT, True),
+    ],
+)
+def test_a_flag_that_the_file_overrules_is_named(store, document, flag, value, warns):
+    write("definition.json", documents.definition())
+    write("solution.json", documents.solution())
+    added = store.add(write("a.json", document), observed_at=WHEN, **{flag: value})
+    assert sum(f"--{flag} is not used" in each.message for each in added.warnings) == warns
 
 
 def test_the_command_marks_a_baseline_and_names_hardware(cli):

@@ -238,3 +238,15 @@ def test_a_problem_that_cannot_be_known_says_why(constants, inputs, reason):
 )
 def test_family(level, name, family):
     assert problems.family(level, name) == family
+
+
+@pytest.mark.usefixtures("_git")
+@pytest.mark.parametrize(
+    "flags", [{"observed_at": "now"}, {"commit": "a" * 40}, {"implementation": "v2"}, {"hardware": "L4"}]
+)
+def test_a_flag_for_another_input_changes_no_committed_timing(store, flags):
+    commit_all(root := checkout("kb"))
+    store.add(root)
+    again = store.add(root, **flags)
+    assert (again.added, codes(again.warnings)) == (0, ["FLAG_NOT_USED"])
+    assert store.add(root, **FLAGS).kinds["BenchmarkRun"] == 1

@@ -278,3 +278,8 @@ def test_the_example_in_the_docs_records_a_run():
     exec(example, {})
     (run,) = Store().ls()
     assert run.rank == 1 and run.interval[0] <= run.value <= run.interval[1]
+
+
+@pytest.mark.parametrize(("time", "warnings"), [("2026-01-01T09:00", ["NO_TIME_ZONE"]), ("2026-01-01T09:00Z", [])])
+def test_a_time_with_no_zone_is_warned_of(store, time, warnings):
+    assert codes(store.record(range(1, 9), unit="us", observed_at=time, **BENCH).warnings) == warnings

@@ -15,7 +15,7 @@ from kistore.model.naming import UNSPECIFIED
 from kistore.model.problems import Invalid
 from kistore.model.records import Record
 from kistore.model.statistics import Summary
-from kistore.readers.events import Blob, Event, Notice, Options, PassedOver, Skipped
+from kistore.readers.events import ASSUMED_UTC, Blob, Event, Notice, Options, PassedOver, Skipped
 from kistore.readers.harnesses import nodes
 from kistore.readers.harnesses.nodes import Misread, Node, Refused
 from kistore.readers.inputs import Input, Unreadable
@@ -112,6 +112,8 @@ class Evidence:
             raise place.refused(
                 f"{cause}; give the time, as in --observed-at 2026-08-01T12:00:00Z or --observed-at now", "NEEDS_FLAG"
             )
+        if self.options.assumes_utc:
+            self.warn(place, "NO_TIME_ZONE", ASSUMED_UTC)
         return given
 
     def observed(self, node: Node) -> str:
@@ -133,8 +135,10 @@ class Evidence:
 
     def revision(self, document: Node, commit: str = "", *, dirty: bool = False) -> Revision:
         """Which code a file measured, from its own commit and the user's flags."""
-        commit = commit if re.fullmatch("[0-9a-fA-F]{7,64}", commit) else self.options.commit or ""
-        commit, label = commit.lower(), self.options.implementation
+        given, label = (self.options.commit or "").lower(), self.options.implementation
+        commit = commit.lower() if re.fullmatch("[0-9a-fA-F]{7,64}", commit) else given
+        if not (commit.startswith(given) or given.startswith(commit)):
+            self.warn(document, "FLAG_NOT_USED", f"the file has its own commit, {commit[:12]}, so --commit is not used")
         if not label and (dirty or not commit):
             cause = "was measured with uncommitted changes" if commit else "does not say which code it measured"
             self.warn(document, "NO_IMPLEMENTATION", f"the file {cause}; name the code with --implementation")
@@ -143,6 +147,12 @@ class Evidence:
         spec = {"commit": commit if is_whole else None, "version": naming.clip(f"{label or ''} {version}".strip(), 100)}
         shown = label or (commit[:12] + "-dirty" * dirty if commit else UNSPECIFIED)
         return Revision({key: value for key, value in spec.items() if value}, shown)
+
+    def gpu(self, node: Node) -> str:
+        """The GPU that a field names, which `--hardware` does not replace."""
+        if self.options.hardware not in (None, name := node.text()):
+            self.warn(node, "FLAG_NOT_USED", "the file names its GPU, so --hardware is not used for it")
+        return name
 
     def subject(
         self,

@@ -58,7 +58,7 @@ def _document(document: Node, found: Evidence) -> None:
     if (layout := context["json_schema_version"]) and layout.integer() != 1:
         raise layout.refused("unknown layout: only version 1 of Google Benchmark's JSON can be read")
     rows = evidence.benchmarks(document)
-    observed_at, environment = found.observed(context["date"]), _environment(context, found.options)
+    observed_at, environment = found.observed(context["date"]), _environment(context, found)
     revision = found.revision(document, _first(context, "commit", "commit_hash", "git_commit", "git_sha") or "")
     for benchmark in _gathered(rows, found):
         with found.row((benchmark.repetitions or list(benchmark.aggregates.values()))[0]):
@@ -70,9 +70,10 @@ def _first(context: Node, *keys: str) -> str | None:
     return next((context[key].text() for key in keys if isinstance(context[key].value, str)), None) or None
 
 
-def _environment(context: Node, options: Options) -> Spec:
+def _environment(context: Node, found: Evidence) -> Spec:
     """The file names no processor, so its count and caches stand for the kind of machine."""
-    product = _first(context, "gpu", "gpu_name") or options.hardware or _first(context, "cpu", "cpu_model")
+    gpu = next((found.gpu(context[key]) for key in ("gpu", "gpu_name") if isinstance(context[key].value, str)), None)
+    product = gpu or found.options.hardware or _first(context, "cpu", "cpu_model")
     parts = [f"{context['num_cpus'].integer()} CPUs"] if context["num_cpus"] else []
     for cache in context["caches"].items():
         parts.append(f"L{cache['level'].integer()}{cache['type'].text('')[:1].lower()} {cache['size'].integer()}")

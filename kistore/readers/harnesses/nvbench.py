@@ -59,7 +59,7 @@ def _document(file: Input, document: Node, found: Evidence) -> None:
                 run = functools.partial(
                     found.run,
                     found.subject(name, _axes(state), revision, "cuda"),
-                    environment=_environment(state["device"], devices, found.options),
+                    environment=_environment(state["device"], devices, found),
                     observed_at=observed_at,
                     evidence=built if re.fullmatch("[0-9a-f]{40}", commit) else None,
                 )
@@ -84,13 +84,13 @@ def _axes(state: Node) -> dict[str, Any]:
     }
 
 
-def _environment(used: Node, devices: dict[int, Node], options: Options) -> Spec:
+def _environment(used: Node, devices: dict[int, Node], found: Evidence) -> Spec:
     if not used or used.integer() < 0:
-        return {"hardware": describing.hardware(options.hardware), "software": {}}
+        return {"hardware": describing.hardware(found.options.hardware), "software": {}}
     if (device := devices.get(used.integer())) is None:
         raise used.misread(f"device {used.integer()} is not among the file's devices")
     capability = f"sm_{device['sm_version'].integer() // 10}" if device["sm_version"] else None
-    hardware = describing.hardware(device["name"].text(), capability) | {"vendor": "nvidia"}
+    hardware = describing.hardware(found.gpu(device["name"]), capability) | {"vendor": "nvidia"}
     if memory := device["global_memory_size"]:  # The exact size changes with the driver.
         hardware["formFactor"] = f"{round(memory.number() / 2**30)} GiB"
     ecc = {"settings": {"eccEnabled": device["ecc_state"].flag()}} if device["ecc_state"] else {}

@@ -11,7 +11,7 @@ from msgspec import structs
 from kistore.errors import Fault
 from kistore.model import limits
 from kistore.readers import walking
-from kistore.readers.events import Event, Notice, Options, PassedOver, Skipped
+from kistore.readers.events import ASSUMED_UTC, Event, Notice, Options, PassedOver, Skipped
 from kistore.readers.harnesses import is_kernelbench, nodes
 from kistore.readers.harnesses.evidence import Evidence
 from kistore.readers.harnesses.kernelbench import problems, specs
@@ -74,6 +74,9 @@ class _Checkout:
 
     def events(self, files: list[Input]) -> Iterator[Event]:
         committed = {file: self._is_committed(file) for file in files}
+        for flag in ("implementation", "baseline"):
+            if getattr(self._options, flag):
+                self._warn("FLAG_NOT_USED", f"a timing file's name gives its implementation, so --{flag} is not used")
         for file in files:
             try:
                 # The flags are for what history cannot date. Where it can date everything, they must be meant for that.
@@ -82,6 +85,10 @@ class _Checkout:
                 yield file.fault(error.message, error.line)
             except OSError as error:
                 yield file.fault(walking.cause(error))
+
+    def _warn(self, code: str, message: str) -> None:
+        """Of the whole checkout, and so once."""
+        self._found.say(Notice(Fault(message, str(self._root), code=code)), message)
 
     def _inside(self, file: Input) -> str | None:
         """Its path in the checkout, if it is among the timings there."""
@@ -120,12 +127,14 @@ class _Checkout:
         options, latest = self._options, self._latest if is_committed else None
         commit = options.commit if use_flags else None
         instant = options.given_instant("milliseconds") if use_flags else None
+        if latest and not latest.is_cut and bool(commit) != bool(instant):  # One alone is meant for another input.
+            flag, commit, instant = "--commit" if commit else "--observed-at", None, None
+            self._warn("FLAG_NOT_USED", f"history dates these timings, so {flag} is not used")
+        if instant and options.assumes_utc:
+            self._warn("NO_TIME_ZONE", ASSUMED_UTC)
         if latest and latest.is_cut and not (commit and instant):
             message = f"the clone is shallow, so its oldest commit {latest.commit[:12]} stands for the timings'"
-            fault = Fault(
-                f"{message}; `git fetch --unshallow` gives the real one", str(self._root), code="SHALLOW_CLONE"
-            )
-            self._found.say(Notice(fault), fault)
+            self._warn("SHALLOW_CLONE", f"{message}; `git fetch --unshallow` gives the real one")
         commit, instant = commit or (latest and latest.commit), instant or (latest and latest.instant)
         if not commit or not instant:
             cause = "these timings are not committed" if self._latest else "git has no history of these timings"
@@ -160,7 +169,8 @@ class _Checkout:
         for level, name, entry in entries:
             if module := self._module(level, name):
                 with self._found.row(entry):
-                    gpu = (entry["hardware"].text("") if entry else only) or self._options.hardware
+                    named = self._found.gpu(entry["hardware"]) if entry["hardware"] else None
+                    gpu = (named if entry else only) or self._options.hardware
                     specs.add_run(self._found, timed, module, entry, gpu)
                     used.append(module)
                     if not entry:

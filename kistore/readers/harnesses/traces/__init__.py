@@ -71,8 +71,9 @@ def _run(nearby: Nearby, trace: Node, found: Evidence) -> None:
         raise evaluation.misread("the trace has no evaluation, and so no result")
     if (status := _STATUSES.get(evaluation["status"].text())) is None:
         raise evaluation["status"].misread(f"unknown status {evaluation['status'].text()!r}")
-    if found.options.implementation:
-        found.warn(trace["solution"], "FLAG_NOT_USED", "a trace names its solution, so --implementation is not used")
+    for flag in ("implementation", "commit"):
+        if getattr(found.options, flag):
+            found.warn(trace["solution"], "FLAG_NOT_USED", f"a trace names its solution, so --{flag} is not used")
     (defined_in, definition), (solved_in, solution) = nearby.both(trace)
     # The solution decides, since a trace of either harness can lack all that tells them apart.
     harness = SOL if solution["spec"]["languages"] else FLASHINFER
@@ -96,7 +97,7 @@ def _run(nearby: Nearby, trace: Node, found: Evidence) -> None:
             harness.statistic,
             family=harness.format,
         ),
-        _environment(evaluation["environment"]),
+        _environment(evaluation["environment"], found),
         found.observed(evaluation["timestamp"]),
         external_id="/".join(filter(None, (*names, trace["workload"]["uuid"].text("")))),
         summary=summary,
@@ -136,7 +137,7 @@ def _correctness(correctness: Node, comparator: str, found: Evidence) -> Spec | 
     )
 
 
-def _environment(environment: Node) -> Spec:
+def _environment(environment: Node, found: Evidence) -> Spec:
     versions = environment["libs"].members()
     libraries = {token: naming.clip(versions[name].text(), 100) for name, token in naming.tokens(versions).items()}
     torch = libraries.pop("torch", None)
@@ -145,5 +146,5 @@ def _environment(environment: Node) -> Spec:
         "framework": {"name": "pytorch", "version": torch} if torch else None,
         "libraries": libraries or None,
     }
-    product = environment["hardware"].text().replace("_", " ")  # Both spellings are in use for one GPU.
+    product = found.gpu(environment["hardware"]).replace("_", " ")  # Both spellings are in use for one GPU.
     return {"hardware": describing.hardware(product), "software": timing.stated(software)}
