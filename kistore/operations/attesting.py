@@ -56,10 +56,15 @@ class Author(NamedTuple):
     trust: Trust
 
 
+class _Draft(NamedTuple):
+    data: bytes
+    subjects: tuple[Subject, ...]  # those to report on; another tool's statement can have several
+
+
 def sign(author: Author, ids: list[str], rerun_of: str | None) -> list[Attested]:
     key = author.key.public if author.key else ""
 
-    def draft(judge: Judge) -> Iterator[bytes]:
+    def draft(judge: Judge) -> Iterator[_Draft]:
         original = finding.run(judge.view, rerun_of) if rerun_of is not None else None
         for member in _members(judge.view, ids):
             if member.kind in RUN_KINDS:
@@ -70,7 +75,7 @@ def sign(author: Author, ids: list[str], rerun_of: str | None) -> list[Attested]
     return _attest(author, draft, "Sign", rerun_of)
 
 
-def _controlled(judge: Judge, digest: str, original: Run | None, key: str) -> bytes:
+def _controlled(judge: Judge, digest: str, original: Run | None, key: str) -> _Draft:
     """The statement that this key's signature already stands on, if there is one, so that a job can be run twice."""
     view, ledger = judge.view, judge.ledger
     if original:
@@ -78,11 +83,11 @@ def _controlled(judge: Judge, digest: str, original: Run | None, key: str) -> by
     for statement, signature in ledger.run_signatures(digest):
         found = testimony.signer(judge, signature)
         if found.key == key and found.state not in ("bad", "withdrawn"):
-            return view.snapshot.read(statement)
+            return _Draft(view.snapshot.read(statement), (Subject(digest, "manifest"),))
     return _new(Subject(digest, "manifest"), ControlledRun(rerun_of=original.digest if original else None))
 
 
-def _endorsed(judge: Judge, member: Member, original: Run | None, key: str) -> bytes:
+def _endorsed(judge: Judge, member: Member, original: Run | None, key: str) -> _Draft:
     predicate = judge.ledger.statement(member.digest).predicate if member.kind == "statement" else None
     if original or not isinstance(predicate, Retraction | Supersession):
         wanted = "a run" if original else "a run or a correction"
@@ -92,7 +97,7 @@ def _endorsed(judge: Judge, member: Member, original: Run | None, key: str) -> b
     # A key has just one signature of a statement, so signing again could not bring it back.
     if any(each.key == key and each.state == "withdrawn" for each in testimony.signers(judge, member)):
         raise InputError(f"this key's signature of {short(member.digest)} was retracted", "Make the correction again.")
-    return judge.view.snapshot.read(member.digest)
+    return _Draft(judge.view.snapshot.read(member.digest), judge.ledger.statement(member.digest).subjects)
 
 
 def _check_rerun(view: View, run: Run, original: Run) -> None:
@@ -157,7 +162,7 @@ def note(author: Author, run: str, kind: str, text: str) -> Attested:
         raise InputError(f"unknown note type {kind!r}", f"Use one of: {', '.join(statements.NOTE_TYPES)}.")
     predicate = msgspec.convert({"type": kind, "text": _words(text)}, Note)
 
-    def draft(judge: Judge) -> Iterator[bytes]:
+    def draft(judge: Judge) -> Iterator[_Draft]:
         yield _new(Subject(finding.run(judge.view, run).digest, "manifest"), predicate)
 
     return _attest(author, draft, "Note on")[0]
@@ -166,7 +171,7 @@ def note(author: Author, run: str, kind: str, text: str) -> Attested:
 def retract(author: Author, ids: list[str], reason: str) -> list[Attested]:
     predicate = Retraction(reason=_words(reason))
 
-    def draft(judge: Judge) -> Iterator[bytes]:
+    def draft(judge: Judge) -> Iterator[_Draft]:
         return (_new(Subject(each.digest, each.type), predicate) for each in _members(judge.view, ids))
 
     return _attest(author, draft, "Retract")
@@ -175,7 +180,7 @@ def retract(author: Author, ids: list[str], reason: str) -> list[Attested]:
 def supersede(author: Author, old: str, new: str, reason: str) -> Attested:
     words = _words(reason)
 
-    def draft(judge: Judge) -> Iterator[bytes]:
+    def draft(judge: Judge) -> Iterator[_Draft]:
         first, second = _member(judge.view, old), _member(judge.view, new)
         if first.digest == second.digest:
             raise InputError(f"{short(first.digest)} cannot supersede itself", "Name the old one, and then the new.")
@@ -211,30 +216,32 @@ def _words(text: str) -> str:
     return words
 
 
-def _new(subject: Subject, predicate: Predicate) -> bytes:
+def _new(subject: Subject, predicate: Predicate) -> _Draft:
     now = statements.instant(datetime.now(UTC))
-    return statements.encode(subject, msgspec.structs.replace(predicate, nonce=os.urandom(16).hex(), time=now))
+    dated = msgspec.structs.replace(predicate, nonce=os.urandom(16).hex(), time=now)
+    return _Draft(statements.encode(subject, dated), (subject,))
 
 
 def _attest(
-    author: Author, draft: Callable[[Judge], Iterator[bytes]], verb: str, rerun_of: str | None = None
+    author: Author, draft: Callable[[Judge], Iterator[_Draft]], verb: str, rerun_of: str | None = None
 ) -> list[Attested]:
     with author.repository.write() as transaction:
         ref = finding.ref_to_write(transaction.state, author.ref)
         before = finding.view(transaction.snapshot, author.ref)
         drafts = list(draft(Judge(before, author.trust)))
         builder, made = CommitBuilder(transaction, ref), []
-        for data in drafts:
+        for data, subjects in drafts:
             signature = signatures.sign(author.key, data).encode() if author.key else None
             try:
                 builder.add([records.of_bytes("statement", data)])
             except Invalid as error:
                 raise InputError(f"the statement cannot be stored: {error}") from None
             builder.add([records.of_bytes("signature", signature)] if signature else [])
-            made.append((digest_of(data), digest_of(signature) if signature else None))
+            digests = digest_of(data), digest_of(signature) if signature else None
+            made += [(subject, *digests) for subject in dict.fromkeys(subjects)]
         builder.end_batch(_SOURCE)
-        named = [short(statements.parse(data).subjects[0].digest) for data in drafts[:3]]
-        more = f" and {len(drafts) - 3:,} more" if len(drafts) > 3 else ""
+        named = [short(subject.digest) for subject, _, _ in made[:3]]
+        more = f" and {len(made) - 3:,} more" if len(made) > 3 else ""
         commit = builder.finish(author.name, f"{verb} {', '.join(named)}{more}")
         transaction.flush()
         judge = Judge(View(transaction.snapshot, transaction.head(ref)), author.trust)
@@ -242,8 +249,10 @@ def _attest(
         return [_outcome(judge, *each, commit, original) for each in made]
 
 
-def _outcome(judge: Judge, statement: str, signature: str | None, commit: str | None, original: Run | None) -> Attested:
-    subject, kind = judge.ledger.statement(statement).subjects[0]
+def _outcome(
+    judge: Judge, about: Subject, statement: str, signature: str | None, commit: str | None, original: Run | None
+) -> Attested:
+    subject, kind = about
     said = next(each for each in testimony.directly_of(judge, subject, kind, kind) if each.statement == statement)
     counts, why = None if said.effect is None else said.effect == "counts", said.why
     if said.type == "controlled_run":

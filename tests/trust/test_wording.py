@@ -1,6 +1,10 @@
 """What the commands tell a person about contradictions and signatures."""
 
+import json
+
 import pytest
+
+from tests.trust.world import as_file, envelope, sha256, statement
 
 
 def test_rank_marks_a_contradicted_run_among_the_excluded(world, cli):
@@ -30,3 +34,26 @@ def test_a_contradiction_says_what_the_controlled_run_found(world, claimed, foun
     run = world.run(claimed)
     world.rerun(found, "ada", status=status)
     assert next(each for each in world.store.audit(run).findings if each.code == "CONTRADICTED").message.endswith(words)
+
+
+def several(kind, predicate, *subjects):
+    """As another tool may write one."""
+    document = json.loads(statement(subjects[0], kind, predicate))
+    document["subject"] = [{"name": "manifest", "digest": {"sha256": each[7:]}} for each in subjects]
+    return json.dumps(document).encode()
+
+
+def test_endorsing_a_correction_names_all_that_it_corrects(world, cli):
+    world.trust("max", "maintainer")
+    runs = world.run(), world.run()
+    world.store.add(as_file(correction := several("retraction", {"reason": "both"}, *runs)))
+    said = cli("sign", sha256(correction), "--key", world.keys["max"]).out
+    assert [run[7:19] in said for run in runs] == [True, True]
+
+
+def test_signing_a_run_again_names_that_run_and_no_other_of_its_statement(world):
+    runs = world.run(), world.run()
+    world.store.add(as_file(envelope(several("controlled-run", {}, *runs), world.keys["ada"])))
+    assert [(each.subject, each.commit) for each in world.store.sign(runs[1], key=world.keys["ada"])] == [
+        (runs[1], None)
+    ]
