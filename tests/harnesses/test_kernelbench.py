@@ -1,4 +1,5 @@
 import csv
+import gzip
 import hashlib
 import json
 import os
@@ -250,3 +251,11 @@ def test_a_flag_for_another_input_changes_no_committed_timing(store, flags):
     again = store.add(root, **flags)
     assert (again.added, codes(again.warnings)) == (0, ["FLAG_NOT_USED"])
     assert store.add(root, **FLAGS).kinds["BenchmarkRun"] == 1
+
+
+def test_a_compressed_timing_in_a_checkout_is_read(store):
+    root = checkout("kb")
+    timings = json.dumps({"level1": {"1_ReLU.py": timed(1.0)}}).encode()
+    (root / "results/timing/mine/baseline_time_fast.json.gz").write_bytes(gzip.compress(timings))
+    store.add(root, **FLAGS)
+    assert by_id(store)["mine/fast/level1/1_ReLU.py"].value == 1e6

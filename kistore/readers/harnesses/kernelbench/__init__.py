@@ -52,8 +52,10 @@ def read(file: Input, options: Options) -> Iterator[Event]:
 def read_checkout(root: Path, options: Options) -> Iterator[Event]:
     paths = sorted(
         path
-        for path in (root / _TIMINGS).rglob("*.json")
-        if not any(part.startswith(".") for part in path.relative_to(root).parts) and path.is_file()
+        for path in (root / _TIMINGS).rglob("*.json*")
+        if re.search(r"\.json(?:\.gz|\.zst)?$", path.name)
+        and not any(part.startswith(".") for part in path.relative_to(root).parts)
+        and path.is_file()
     )
     if not paths:
         yield Fault(f"the checkout has no timings: expected {_TIMINGS}/<host>/<mode>.json", str(root))
