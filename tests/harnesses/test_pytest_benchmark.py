@@ -65,6 +65,9 @@ def _with(value, test_id="case0"):
         (_with("UNSERIALIZABLE[{'a', 'b'}]"), _with("UNSERIALIZABLE[{'b', 'a'}]"), True),
         (_with("/home/a/x.csv", "/home/a/x.csv"), _with("/Users/b/c/x.csv", "/Users/b/c/x.csv"), True),
         (_with(2), _with(2.0), True),
+        (_with("UNSERIALIZABLE[tensor([0.31, 0.77])]"), _with("UNSERIALIZABLE[tensor([0.52, 0.04])]"), True),
+        (_with("UNSERIALIZABLE[array([0., ..., 0.])]"), _with("UNSERIALIZABLE[array([0., ..., 0.])]", "case1"), False),
+        (pytest_row(timer="<Clock object at 0x7f01>"), pytest_row(timer="<Clock object at 0x55aa>"), True),
         (_with("UNSERIALIZABLE[<f at 0x7f01>]"), _with("UNSERIALIZABLE[<f at 0x7f01>]", "case1"), False),
         (_with("/api/v1/users"), _with("/api/v2/users"), False),
         (_with([128, 128]), _with([256, 256]), False),
@@ -96,3 +99,9 @@ def test_the_implementation_is_the_commit_or_the_label(store, commit, label, rev
     added = store.add(write("a.json", pytest_file(pytest_row(), commit_info=commit)), implementation=label)
     assert linked(store, next(iter(store.ls())), "implementation")["projectRevision"] == revision
     assert codes(added.warnings) == ["NO_IMPLEMENTATION"] * warns
+
+
+def test_text_in_extra_info_is_no_metric(store):
+    store.add(write("a.json", pytest_file(pytest_row() | {"extra_info": {"torch": "2.10", "flops": 7}})))
+    metrics = spec(store, next(iter(store.ls())).digest)["sourceNative"]["metrics"]
+    assert {key: value for key, value in metrics.items() if key.startswith("extra_")} == {"extra_flops": 7}

@@ -22,6 +22,8 @@ _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
 #: The folders of a path that belongs to one machine, as `/api/v1/users` does not. An id joins its parts with `-`.
 _ROOTS = r"/(?:home|Users|root|tmp|var|private|mnt|opt|scratch|builds|workspaces?|__w)/|[A-Za-z]:\\+"
 _FOLDERS = re.compile(rf"""(?<![^\s\[('"=,-])(?:{_ROOTS})(?:[^/\\'"\[\]]{{0,254}}[^-/\\'"\[\]][/\\]+){{0,64}}""")
+#: A set's order changes with the hash seed. A tensor is mostly random, and its `repr` is cut short.
+_UNSTEADY = re.compile(r"\{|\b(?:tensor|[aA]rray)\(")
 _DEEPEST = 8
 
 
@@ -77,8 +79,7 @@ def _value(node: Node, depth: int) -> Any:
     """`...` for one that cannot be relied on."""
     if isinstance(node.value, str):
         text = node.text()
-        # A set's order changes with the hash seed.
-        varies = _ADDRESS.search(text) or (text.startswith("UNSERIALIZABLE[") and "{" in text)
+        varies = _ADDRESS.search(text) or (text.startswith("UNSERIALIZABLE[") and _UNSTEADY.search(text))
         return ... if varies else _steady(text)
     if not isinstance(node.value, list | dict):
         return describing.plain(node.value)
@@ -114,7 +115,7 @@ def _protocol(options: Node) -> Spec:
         for key, words in (("disable_gc", "The garbage collector is off."), ("warmup", "It warms up first."))
         if options[key].value
     ]
-    timer = options["timer"].text(UNSPECIFIED).removeprefix("time.")
+    timer = _steady(options["timer"].text(UNSPECIFIED)).removeprefix("time.")
     return describing.protocol(_HARNESS, timer, "median", family=FORMAT, notes=" ".join(notes) or None)
 
 
@@ -145,5 +146,6 @@ def _samples(data: Node, rounds: int | None, found: Evidence) -> list[float]:
 def _metrics(row: Node, found: Evidence) -> dict[str, float]:
     stats = row["stats"]
     own = {f"{key}_s": stats[key] for key in _TIMES} | {key: stats[key] for key in ("ops", "rounds", "iterations")}
-    extra = {f"extra_{key}": each for key, each in row["extra_info"].members().items()}
+    given = row["extra_info"].members()  # in which "2.10" is a version, and no number
+    extra = {f"extra_{key}": each for key, each in given.items() if not isinstance(each.value, str)}
     return found.extras(extra, found.extras(own, {}), mixed=True)
