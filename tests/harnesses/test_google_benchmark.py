@@ -144,3 +144,8 @@ def test_rows_that_share_a_fault_are_all_counted(store):
     rows = [row(name, 1, "min") for name in "abc"]
     added = store.add(write("a.json", google(*rows, row("d", 1))), skip_invalid=True)
     assert (added.kinds["BenchmarkRun"], len(added.skipped), sum(added.passed_over.values())) == (1, 1, 2)
+
+
+def test_two_benchmarks_of_one_name_are_warned_of(store):
+    added = store.add(write("a.json", google(row("A", 500, family_index=0), row("A", 900, family_index=1))))
+    assert (codes(added.warnings), [run.value for run in store.ls()]) == (["SAME_WORKLOAD"], [500, 900])

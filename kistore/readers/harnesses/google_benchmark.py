@@ -60,8 +60,12 @@ def _document(document: Node, found: Evidence) -> None:
     rows = evidence.benchmarks(document)
     observed_at, environment = found.observed(context["date"]), _environment(context, found)
     revision = found.revision(document, _first(context, "commit", "commit_hash", "git_commit", "git_sha") or "")
+    seen = set()
     for benchmark in _gathered(rows, found):
-        with found.row((benchmark.repetitions or list(benchmark.aggregates.values()))[0]):
+        with found.row(first := (benchmark.repetitions or list(benchmark.aggregates.values()))[0]):
+            if benchmark.name in seen:
+                found.warn(first, "SAME_WORKLOAD", f"two benchmarks are named {benchmark.name}, and so share a group")
+            seen.add(benchmark.name)
             _run(benchmark, found, revision, environment, observed_at)
 
 
