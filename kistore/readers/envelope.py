@@ -74,11 +74,7 @@ def of_value(value: Any) -> list[Record]:
 def _records(value: Any, text: bytes | None, known: Iterable[str]) -> tuple[list[Record], list[Problem]]:
     """Also the signatures that cannot be kept, since nothing says whose they are."""
     if isinstance(value, dict) and "_type" in value:
-        try:
-            data = text or canonical.dumps(value)
-        except ValueError as error:
-            raise Invalid(Problem((), f"has no canonical form: {error}")) from None
-        return [_statement(data)], []
+        return [_statement(_bare(value, text))], []
     opened = signatures.open_envelope(value, known)
     try:
         statement = _statement(opened.payload)
@@ -88,6 +84,17 @@ def _records(value: Any, text: bytes | None, known: Iterable[str]) -> tuple[list
     if not opened.signatures or any(each.hinted for each in opened.unverified):
         raise Invalid(*problems)
     return [statement, *(records.of_bytes("signature", each.encode()) for each in opened.signatures)], problems
+
+
+def _bare(value: Any, text: bytes | None) -> bytes:
+    """Canonical unless that would alter it. An export lays it out again, and what is said of it names its digest."""
+    try:
+        data = canonical.dumps(value)
+    except ValueError as error:
+        if text:
+            return text
+        raise Invalid(Problem((), f"has no canonical form: {error}")) from None
+    return text if text and msgspec.json.decode(data) != value else data
 
 
 def _why_not(hinted: str | None) -> str:

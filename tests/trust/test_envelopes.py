@@ -257,3 +257,19 @@ def test_any_bytes_give_a_result_or_a_kistore_error(keys, tmp_path_factory, data
         commit = "sha256:" + json.loads(vector["statement"])["subject"][0]["digest"]["sha256"]
         terms = {"publishers": (), "origin": None, "trust": policy.Trust(), "now": datetime.now(UTC)}
         seals.check(seal, ref="public", commit=commit, **terms)
+
+
+def test_a_withdrawal_of_a_statement_written_by_hand_survives_an_export(world, cli):
+    run = world.run()
+    written = json.dumps(json.loads(statement(run, "retraction", {"reason": "slip"})), indent=1).encode()
+    world.store.add(as_file(written))
+    world.retract(world.store.show(run).statements[0].statement)
+    cli("export", "--format", "jsonl", "-o", "out")
+    cli("--store", "reader", "add", "out")
+    assert world.store.show(run).excluded is kistore.Store("reader").show(run).excluded is None
+
+
+def test_a_bare_statement_that_canonical_form_would_alter_keeps_its_bytes(world):
+    written = statement(world.run(), "other:tool", {"id": 1}).replace(b'"id":1', b'"id": 18446744073709551617')
+    world.store.add(as_file(written))
+    assert [each.digest for each in world.store.ls(kind="statement")] == [sha256(written)]

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import rfc8785
 
 from tests.trust.world import as_file, envelope, sha256, statement
 
@@ -40,7 +41,7 @@ def several(kind, predicate, *subjects):
     """As another tool may write one."""
     document = json.loads(statement(subjects[0], kind, predicate))
     document["subject"] = [{"name": "manifest", "digest": {"sha256": each[7:]}} for each in subjects]
-    return json.dumps(document).encode()
+    return rfc8785.dumps(document)
 
 
 def test_endorsing_a_correction_names_all_that_it_corrects(world, cli):
