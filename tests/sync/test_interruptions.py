@@ -78,15 +78,15 @@ def gc():
     kistore.Store().gc("mirror")
 
 
-#: What each changes, and what that holds before.
+#: What each changes, what that holds before, and the folders of the scene that it uses.
 CASES = {
-    push_new: ("new", set()),
-    push_with_a_merge: ("lagging", {"first", "second"}),
-    push_to_a_store: ("behind", {"first"}),
-    pull_whole_packs: ("behind", {"first"}),
-    pull_frames: ("behind", {"first"}),
-    clone: ("new", set()),
-    gc: ("mirror", ALL),
+    push_new: ("new", set(), ["ahead"]),
+    push_with_a_merge: ("lagging", {"first", "second"}, ["job", "lagging"]),
+    push_to_a_store: ("behind", {"first"}, ["ahead", "behind"]),
+    pull_whole_packs: ("behind", {"first"}, ["behind", "mirror"]),
+    pull_frames: ("behind", {"first"}, ["behind", "ahead"]),
+    clone: ("new", set(), ["mirror"]),
+    gc: ("mirror", ALL, ["mirror"]),
 }
 
 
@@ -110,7 +110,7 @@ def scene(tmp_path_factory):
 @pytest.mark.parametrize("how", STEPS)
 @pytest.mark.parametrize("work", CASES, ids=lambda work: work.__name__)
 def test_cut_short_at_any_step_and_then_repeated(work, how, scene, tmp_path, monkeypatch):
-    target, before = CASES[work]
+    target, before, used = CASES[work]
 
     def holds():
         store = kistore.Store(Path(target).absolute())
@@ -121,7 +121,9 @@ def test_cut_short_at_any_step_and_then_repeated(work, how, scene, tmp_path, mon
         return labels(store)
 
     for step in itertools.count():
-        monkeypatch.chdir(shutil.copytree(scene, tmp_path / str(step)))
+        for name in used:
+            shutil.copytree(scene / name, tmp_path / str(step) / name)
+        monkeypatch.chdir(tmp_path / str(step))
         if not cut_short(how, step, work):
             break
         assert holds() in (before, ALL), step
