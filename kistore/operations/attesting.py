@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from kistore.errors import Fault, InputError
-from kistore.model import records
+from kistore.model import records, secrets
 from kistore.model.digests import digest_of, short
 from kistore.model.history import Source
 from kistore.model.kinds import RUN_KINDS
@@ -23,7 +23,6 @@ from kistore.operations import finding, testimony
 from kistore.operations.results import Result
 from kistore.operations.standing import Judge
 from kistore.operations.testimony import Rerun
-from kistore.readers import secrets
 from kistore.storage.committing import CommitBuilder, storable
 from kistore.storage.repository import Repository
 from kistore.storage.view import Member, View

@@ -14,11 +14,11 @@ from typing import IO
 from msgspec import structs
 
 from kistore.errors import Fault, InputError
-from kistore.model import limits
+from kistore.model import limits, secrets
 from kistore.model.history import Source
 from kistore.model.records import Record
 from kistore.model.reporter import Reporter
-from kistore.readers import secrets, walking
+from kistore.readers import walking
 from kistore.readers.events import Blob, Event, Notice, Options, PassedOver, Skipped, Work
 from kistore.readers.inputs import Input
 from kistore.storage import disk
@@ -46,11 +46,11 @@ def opened(given: Sequence[Given]) -> Iterator[list[Input]]:
 
 
 def _is_pipe(path: str) -> bool:
-    if not path:
-        raise InputError("an empty path names no file")
+    if not path or "\0" in path:
+        raise InputError(f"{path!r} cannot be the name of a file")
     try:
         mode = os.stat(path).st_mode
-    except (OSError, ValueError):
+    except OSError:
         return False
     if not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
         raise InputError(f"{path} is a device or a socket, not a file")
@@ -106,9 +106,9 @@ class Reading:
                 yield self._without_keys(event) if isinstance(event, list) else event
 
     def _without_keys(self, found: list[Record]) -> list[Record]:
-        keys = [record for record in found if record[0][1] == "blob" and secrets.has_private_key(record[2])]
+        keys = secrets.holding_keys(found)
         for record in keys:
-            self.refuse(Fault(secrets.MESSAGE, record[0][2] or "a blob"))
+            self.refuse(Fault(secrets.MESSAGE, record[0][2] or f"a {record[0][1]}"))
         return [record for record in found if record not in keys] if keys else found
 
     def refuse(self, fault: Fault) -> None:

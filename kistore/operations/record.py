@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 import msgspec
 
 from kistore.errors import Fault, InputError
-from kistore.model import comparison, describing, instants, limits, manifest, naming, records, timing
+from kistore.model import comparison, describing, instants, limits, manifest, naming, records, secrets, timing
 from kistore.model.describing import Spec
 from kistore.model.digests import short
 from kistore.model.history import Annotations
@@ -20,7 +20,7 @@ from kistore.operations import finding, gpu, record_samples
 from kistore.operations.add import add_events
 from kistore.operations.reading import Given
 from kistore.operations.results import Result
-from kistore.readers import secrets, walking
+from kistore.readers import walking
 from kistore.readers.description import Description
 from kistore.readers.events import ASSUMED_UTC, Options
 from kistore.storage.repository import Repository

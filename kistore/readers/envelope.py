@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from kistore.model import canonical, records, strict_json
+from kistore.model import canonical, records, secrets, strict_json
 from kistore.model.problems import Invalid, Problem
 from kistore.model.records import Record
 from kistore.model.trust import keys, signatures
-from kistore.readers import documents, json_lines, secrets
+from kistore.readers import documents, json_lines
 from kistore.readers.events import Event, Options, Skipped
 from kistore.readers.inputs import Input, check_unicode
 

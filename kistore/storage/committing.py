@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from msgspec import UNSET
 
-from kistore.model import canonical, facts, history, limits
+from kistore.errors import InputError
+from kistore.model import canonical, facts, history, limits, secrets
 from kistore.model.comparison import all_links, decode_basis
 from kistore.model.digests import from_raw, to_raw
 from kistore.model.facts import EntryFacts
@@ -29,6 +30,8 @@ def now() -> str:
 def encode_commit(
     parents: list[str], batches: list[Batch], author: str, message: str, selected_from: str | None = None
 ) -> bytes:
+    if secrets.has_private_key(storable(f"{author} {message}").encode()):
+        raise InputError(f"the message is refused: {secrets.MESSAGE}")
     commit = Commit(
         author=storable(author),
         batches=batches,

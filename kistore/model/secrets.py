@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from kistore.model.records import Record
+
 MESSAGE = "it holds a private key, and those never enter a store"
 # The armour with some of a key after it, so that code which only names the armour may be stored. The gaps
 # allow for headers, for a key inside a JSON string, and for UTF-16 once its zeros are gone.
@@ -21,6 +23,13 @@ def has_private_key(data: bytes) -> bool:
         any(word in data for word in (b"PRIVATE KEY", b"PuTTY-User", b"openssh-key-v1"))
         and _KEY.search(data) is not None
     )
+
+
+def holding_keys(found: list[Record]) -> list[Record]:
+    """JSON can hold a key only in its armour, and one search for that clears a whole list of manifests."""
+    if b"PRIVATE KEY" in b"".join([part for record in found for part in record[1:3]]):
+        return [record for record in found if any(map(has_private_key, record[1:3]))]
+    return [record for record in found if record[0][1] == "blob" and has_private_key(record[2])]
 
 
 class PrivateKeyFound(Exception):
