@@ -115,7 +115,11 @@ def _from_file(path: Path) -> dict[str, Any]:
 
     file = Input(path, str(path))
     try:
-        documents = list(yaml_core.documents(file.text(limits.YAML_BYTES)))
+        documents = []
+        for document in yaml_core.documents(file.text(limits.YAML_BYTES)):
+            if isinstance(document, Unreadable):
+                raise document
+            documents.append(document)
         if len(documents) != 1 or not isinstance(documents[0].value, dict):
             raise Unreadable("expected one mapping, with keys such as operation and hardware")
     except Unreadable as error:

@@ -49,4 +49,6 @@ def detect(file: Input) -> Reader | None:
 
 
 def is_binary(file: Input) -> bool:
-    return b"\0" in file.head[:1024]
+    """Evidence that a crash has padded with zeros is not."""
+    start, zero, _ = file.head[:1024].partition(b"\0")
+    return bool(zero) and b"apiVersion" not in start and b'"spec"' not in start

@@ -171,11 +171,18 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield from chunks
         return
     try:
-        for text in codecs.iterdecode(itertools.chain([first], chunks), encoding):
+        for text in codecs.iterdecode(map(_all_wide, itertools.chain([first], chunks)), encoding):
             yield text.encode()
     except UnicodeError as error:
         cut = "truncated: " if "truncated" in str(error) or "end of data" in str(error) else ""
         raise Unreadable(f"{cut}it starts as {encoding.upper()} and is not valid in it") from None
+
+
+def _all_wide(chunk: bytes) -> bytes:
+    """UTF-8 appended to UTF-16 would decode as nonsense, and pass for text around the JSON."""
+    if b"apiVersion" in chunk:
+        raise Unreadable("part of it is UTF-16 and part is UTF-8; save it in one encoding")
+    return chunk
 
 
 def _unmarked_utf16(start: bytes) -> str | None:

@@ -14,6 +14,7 @@ from kistore.readers.inputs import Input, Unreadable, check_unicode
 from kistore.readers.json_text import Broken, Rest, Value
 
 FORMAT = "json"
+_FRAGMENT = "truncated or mixed: this is part of a document that is cut off, mistyped, or in another form or encoding"
 _MARKER = re.compile(rb'"apiVersion"\s*:\s*"kernelindex|"kind"\s*:\s*"(?:%b)"' % "|".join(KINDS).encode())
 
 
@@ -81,7 +82,7 @@ class _Text:
             return
         if piece := json_text.fragment(words):
             line = self._line(end) - words.count("\n", piece.start())
-            yield self._file.fault("truncated: this is part of a document whose start is cut off or mistyped", line)
+            yield self._file.fault(_FRAGMENT, line)
         elif (
             previous
             and following

@@ -9,12 +9,13 @@ from kistore.model import strict_json
 from kistore.model.problems import Path
 
 _START = re.compile(r'\{\s*(?:"|\Z)|\[\s*(?:\{|\Z)')
-_RESTART = re.compile(r'(?m)^(?=[{\[])(?:\[\s*)?\{\s*"(?:apiVersion|kind|metadata|spec|run|protocol|environment)"')
+_RESTART = re.compile(r'(?m)^[ \t]*(?:\[\s*)?\{\s*"(?:apiVersion|kind|metadata|spec|run|protocol|environment)"')
 _SPACE = re.compile(r"\s*")
 #: What only evidence says. Text around JSON that has it is a piece of a document, and not a remark.
 FRAGMENT = re.compile(
     r'"(?:apiVersion|kind|spec|metadata|run|protocol|environment|\w{1,30}Digest)"\s*:|^[ \t]*[}\]][ \t}\],]*$', re.M
 )
+_OTHER_FORM = re.compile(r"\x00|apiVersion\W{1,8}kernelindex|\{\s*\"run\"|\(\udcb5/\udcfd")  # the last is zstd's magic
 _MOST_BROKEN = 200  # each costs a pass over the text
 _DECODE = json.JSONDecoder().raw_decode
 
@@ -111,12 +112,16 @@ def _diagnose(text: str, start: int, error: Exception) -> tuple[Broken, int]:
         if not strict_json.cut_off(error) and text.count("{", start) > text.count("}", start):
             message = f"truncated: the JSON that starts on line {line_at(text, start)} is cut off here"
     restart = _RESTART.search(text, at)
-    return Broken(min(at, len(text.rstrip())), message), restart.start() if restart else len(text)
+    resume = restart.start() if restart else len(text)
+    if "apiVersion" in text[at:resume]:
+        message += f"; the rest, to line {line_at(text, resume - 1)}, is not read"
+    return Broken(min(at, len(text.rstrip())), message), resume
 
 
 def fragment(words: str) -> re.Match[str] | None:
-    """Where text around JSON is itself part of a document: it has its keys, or closes what it never opened."""
-    return FRAGMENT.search(words) or (re.search(r"\}\}", words) if words.count("}") > words.count("{") else None)
+    """Where text around JSON is not just text: it is part of a document, or one in another form or encoding."""
+    unopened = words.count("}") > words.count("{")
+    return FRAGMENT.search(words) or _OTHER_FORM.search(words) or (re.search(r"\}\}", words) if unopened else None)
 
 
 def line_at(text: str, at: int) -> int:

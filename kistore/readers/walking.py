@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kistore.errors import Fault
-from kistore.model import limits, manifest, records
+from kistore.model import limits, manifest, records, secrets
 from kistore.model.history import Source
 from kistore.model.records import Record
-from kistore.readers import formats, json_documents, secrets, yaml_documents
+from kistore.readers import formats, json_documents, yaml_documents
 from kistore.readers.events import Blob, Event, Options, PassedOver, Work
 from kistore.readers.inputs import Input, Unreadable
 
@@ -185,6 +185,8 @@ def _not_evidence(file: Input, options: Options) -> Iterator[Event]:
         raise Unreadable(secrets.MESSAGE)
     if start.startswith((b"KIPACK", b"kistore bundle ")):
         raise Unreadable("it is a kistore bundle or pack; `kistore pull FILE` or `kistore clone FILE` reads a bundle")
+    if start.startswith((b"\xfd7zXZ", b"BZh9", b"PK\3\4")):
+        raise Unreadable("it is compressed, and not with gzip or zstd; unpack it first")
     if not start:
         raise Unreadable(
             "no evidence: it is empty" if file.is_short else "no evidence: it starts with a megabyte of space"

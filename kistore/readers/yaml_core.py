@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scanner import Scanner
 
 from kistore.model import limits
 from kistore.model.problems import Path
@@ -13,6 +14,7 @@ from kistore.model.strict_json import LONG_NUMBER, TOO_DEEP
 from kistore.readers.inputs import Unreadable, check_unicode
 
 _TAG = "tag:yaml.org,2002:"
+_BLANK = re.compile(r"[ \t]*[#\n\0]")
 _CORE: list[tuple[str, re.Pattern[str], Any]] = [
     ("null", re.compile(r"null|Null|NULL|~|"), lambda text: None),
     ("bool", re.compile(r"true|True|TRUE|false|False|FALSE"), lambda text: text[0] in "tT"),
@@ -32,12 +34,39 @@ class Document(NamedTuple):
         return next(self.lines[path[:size]] for size in range(len(path), -1, -1) if path[:size] in self.lines)
 
 
-def documents(text: str) -> Iterator[Document]:
-    """Each document that is not empty. Raises `Unreadable`."""
+def documents(text: str) -> Iterator[Document | Unreadable]:
+    """Each document that is not empty, or what is wrong with it. After a fault, reading starts again at `---`."""
     check_unicode(text, 1)
-    # The directive would change how ruamel.yaml scans, and KernelIndex reads every file as 1.2.
-    stream = YAML(typ="safe", pure=True).parse(re.sub(r"(?m)^%YAML[ \t]+1\.[0-9]+", "%YAML 1.2", text))
-    aliased = [0]
+    lines, first, aliased = text.split("\n"), 0, [0]
+    for tries_left in reversed(range(limits.FAULTS)):
+        try:
+            yield from _from_line(lines, first, aliased)
+            return
+        except Unreadable as error:
+            after = max((error.line or len(lines)) - 1, first + 1)
+            starts = (at for at in range(after, len(lines)) if re.match(r"\ufeff?---(\s|$)", lines[at]))
+            first = next(starts, len(lines)) if tries_left and aliased[0] <= limits.YAML_ALIASED_NODES else len(lines)
+            more = any("apiVersion" in line for line in lines[after + 1 : first])
+            yield Unreadable(error.message + f"; the rest, to line {first}, is not read" * more, error.line)
+        if first == len(lines):
+            return
+
+
+def _from_line(lines: list[str], first: int, aliased: list[int]) -> Iterator[Document]:
+    text = "\n" * first + "\n".join(lines[first:])
+    # ruamel.yaml obeys `%YAML 1.1`, stops at a later document's BOM, and takes three more characters for line
+    # breaks, as 1.1 did. Those are swapped for ones that the file does not use, and put back in each scalar.
+    text = re.sub(r"(?m)^\ufeff?%YAML[ \t]+1\.[0-9]+", "%YAML 1.2", text)
+    text = re.sub(r"(?m)^\ufeff", "", text)
+    unused = (
+        each
+        for each in map(chr, range(0x10FF00, 0x10FFFD))
+        if each not in text and f"{ord(each):x}" not in text.lower()
+    )
+    swaps = dict(zip([each for each in "\x85\u2028\u2029" if each in text], unused, strict=False))
+    loader = YAML(typ="safe", pure=True)
+    loader.Scanner = _Scanner
+    stream = _restored(loader.parse(text.translate(str.maketrans(swaps))), {new: old for old, new in swaps.items()})
     try:
         for event in stream:
             if isinstance(event, events.DocumentStartEvent):
@@ -54,6 +83,26 @@ def documents(text: str) -> Iterator[Document]:
         raise Unreadable(f"{cut}not valid YAML: {problem}", mark.line + 1 if mark else None) from None
     except (AssertionError, OverflowError, ValueError) as error:  # how the scanner meets a bad escape or directive
         raise Unreadable(f"not valid YAML: {error}") from None
+
+
+def _restored(stream: Iterator[Any], swaps: dict[str, str]) -> Iterator[Any]:
+    table = str.maketrans(swaps)
+    for event in stream:
+        if table and isinstance(event, events.ScalarEvent):
+            event.value = event.value.translate(table)
+        yield event
+
+
+class _Scanner(Scanner):
+    def scan_to_next_token(self) -> Any:
+        """A tab may separate tokens and end a line. It may not indent."""
+        super().scan_to_next_token()
+        while self.reader.peek() == "\t":
+            text, at = self.reader.buffer, self.reader.pointer
+            if not text[text.rfind("\n", 0, at) + 1 : at].strip(" ") and not _BLANK.match(text, at):
+                break
+            self.reader.forward()
+            super().scan_to_next_token()
 
 
 class _Builder:

@@ -9,7 +9,7 @@ from kistore.model.kinds import KINDS
 from kistore.model.problems import Problem
 from kistore.readers import documents
 from kistore.readers.events import Event, Options
-from kistore.readers.inputs import Input
+from kistore.readers.inputs import Input, Unreadable
 
 FORMAT = "yaml"
 _FIELD = (
@@ -24,7 +24,9 @@ def recognises(file: Input) -> bool:
     head = file.head
     if re.search(_FIELD, head) is None:
         return b"{" not in head[:4096] and b"}" not in head and re.search(_QUOTED_BLOCK, head, re.M) is not None
-    return bool(re.search(_IN_BLOCK, head, re.M) or (b'"apiVersion"' not in head and re.search(_IN_FLOW, head)))
+    if b'"apiVersion"' in head:  # It is JSON, unless a manifest in it is YAML.
+        return any(b"apiVersion" in match[0] for match in re.finditer(_IN_BLOCK, head, re.M))
+    return bool(re.search(_IN_BLOCK, head, re.M) or re.search(_IN_FLOW, head))
 
 
 def read(file: Input, options: Options) -> Iterator[Event]:
@@ -35,6 +37,9 @@ def read(file: Input, options: Options) -> Iterator[Event]:
         text = re.sub(r"(?m)^```[a-z]*[ \t]*$", "---", text)
     yield file.source(FORMAT, 1)
     for document in yaml_core.documents(text):
+        if isinstance(document, Unreadable):
+            yield file.fault(document.message, document.line)
+            continue
 
         def locate(problem: Problem, document: yaml_core.Document = document) -> Fault:
             return file.fault(problem.message, document.line(problem.path), problem.field or None)

@@ -99,6 +99,72 @@ def test_text_above_and_below(form):
     assert digests(around) == list(map(digest, expected))
 
 
+@pytest.mark.parametrize("first", ["bundle", "lines", "long lines"])
+@pytest.mark.parametrize(
+    "second",
+    [
+        pretty(OTHER).encode("utf-16-le"),
+        gzip.compress(lines(OTHER)),
+        zstandard.compress(lines(OTHER)),
+        bytes(4096),
+        b"---\n" + as_yaml(RUN).encode(),
+        repr(RUN).encode(),
+        b"log " + json.dumps(json.dumps(RUN)).encode(),
+        b'next: {\n "run"\nfooter',
+    ],
+    ids=["utf-16", "gzip", "zstd", "zeros", "yaml", "repr", "escaped", "just begun"],
+)
+def test_a_second_document_in_another_form_is_never_taken_for_text(first, second):
+    data = FORMS[first][0].encode() + b"\n" + second
+    if first == "bundle" and second.startswith(b"---"):  # which is two documents of valid YAML
+        assert digests(data) == [*map(digest, BUNDLE.values()), digest(RUN)]
+    else:
+        assert "<stdin>" in refusal(data)
+
+
+def test_utf8_after_utf16_is_never_taken_for_text():
+    assert "part of it is UTF-16" in refusal(pretty(BUNDLE).encode("utf-16") + lines(OTHER) * 2)
+
+
+def test_a_line_like_yaml_above_json_is_text():
+    assert digests(f"kind: BenchmarkRun\n{pretty(RUN)}") == [digest(RUN)]
+
+
+@pytest.mark.parametrize("quote", ["", "'", '"'])
+def test_yaml_has_only_the_line_breaks_of_version_1_2(quote):
+    name = "a \x85 b \u2028 c \u2029 d"
+    assert digests(f"{HEAD}spec:\n  name: {quote}{name}{quote}\n") == [digest(project("p") | {"spec": {"name": name}})]
+
+
+def test_yaml_with_tabs_between_tokens_and_a_bom_on_each_document():
+    one = f"\ufeff---\n{HEAD}spec:\t# note\n\t\n  name:\tp\t\n"
+    assert digests(one + one) == [digest(project("p"))] * 2
+
+
+@pytest.mark.parametrize("bad", ["a: 1\na: 2", "a: !x 1", "a: [1", "a: *b", "a: 'open"])
+def test_skipping_carries_on_at_the_next_yaml_document(store, bad):
+    result = store.add(
+        io.BytesIO(f"{as_yaml(RUN)}---\n{bad}\n---\n{as_yaml(TITLED, project('last'))}".encode()), skip_invalid=True
+    )
+    assert (result.added, len(result.skipped)) == (3, 1)
+
+
+def test_skipping_carries_on_in_a_list_or_says_what_it_did_not_read(store):
+    def skipping(text):
+        return store.add(
+            io.BytesIO(text.replace('"name": "p1"', '"name" "p1"', 1).encode()), skip_invalid=True, dry_run=True
+        )
+
+    assert skipping(pretty(MANY[:6])).added == 5
+    assert "the rest, to line 1, is not read" in skipping(json.dumps(MANY[:6])).skipped[0].message
+
+
+def test_a_torn_file_in_a_folder_is_not_passed_over(cli, tmp_path):
+    (tmp_path / "good").write_bytes(lines(TITLED))
+    (tmp_path / "torn").write_bytes(lines(RUN)[:300] + bytes(3000))
+    assert "torn:1: truncated" in cli("add", ".", code=2).err
+
+
 def test_yaml_in_a_markdown_fence():
     assert digests(f"```yaml\n{as_yaml(RUN)}```\n") == [digest(RUN)]
 
