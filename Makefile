@@ -20,7 +20,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy --strict kistore
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.test $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 spec: $(VENV)/.base

@@ -5,6 +5,7 @@ import random
 import sys
 from typing import NamedTuple
 
+from benchmarks import pull
 from benchmarks.measuring import Command, medians, peak_megabytes
 from benchmarks.workshop import CATALOG, OBJECTSTORE, remove
 
@@ -91,6 +92,15 @@ def large(shop, rounds):
     yield from _timed(f"`clone`, {LARGE:,}", shop.clone(LARGE), [("`git clone`", shop.git_clone(LARGE), 1.5)], rounds)
 
 
+def mirror(shop, rounds):
+    """What a pull costs from a web host with 200,000 objects."""
+    remove(scratch := shop.folder / "scratch-pull")
+    for case, cost in pull.measure(shop.store(LARGE), scratch).items():
+        is_new = case != "nothing new"
+        yield Row(f"`pull` of {case}, {LARGE:,}", "", "", cost.requests, 6 if is_new else 1, "requests")
+        yield from [Row(f"`pull` of {case}, {LARGE:,}", "", "", cost.bytes / 1000, 100, "kB")] * is_new
+
+
 def huge(shop, rounds):
     """Time per object at 1,000,000 objects, against that at 200,000."""
     commands = {
@@ -164,4 +174,4 @@ def flat(shop, rounds):
             yield Row(f"{name}, {label}", f"{seconds:.3g} s", f"small store: {small:.3g} s", seconds / small, 1.5)
 
 
-SUITES = {suite.__name__: suite for suite in (catalog, reports, large, huge, flat, memory)}
+SUITES = {suite.__name__: suite for suite in (catalog, reports, large, mirror, huge, flat, memory)}
