@@ -96,8 +96,8 @@ def optional_number(value: float | UnsetType) -> float | UnsetType:
 def settle_numbers(values: dict[str, float] | dict[str, float | str] | UnsetType) -> None:
     if values is not UNSET:
         for key, value in values.items():
-            if type(value) is not str:
-                values[key] = number(value)  # type: ignore[arg-type]
+            if not isinstance(value, str) and (settled := number(value)) is not value:
+                values[key] = settled
 
 
 class Artifact(Model, kw_only=True):

@@ -48,9 +48,18 @@ def measure(unit: str) -> Measure:
         return Measure(f"time/{bottom}", _SECONDS[top], True)
     if top and top not in _SECONDS and bottom in _SECONDS and (per == "_per_" or _counts(top, bottom)):
         return Measure(f"{top}/time", 1 / _SECONDS[bottom], False)
+    if (
+        per == "_per_"
+        and len(unit) < 100
+        and bottom not in _SECONDS
+        and (each := measure(top)).lower_is_better is False
+    ):
+        return Measure(f"{each.dimension}/{bottom}", each.scale, False)  # tokens_per_s_per_gpu
     return Measure(unit, 1.0, None)
 
 
 def _counts(top: str, bottom: str) -> bool:
     """`tokens_s` and `gb_s` are rates. `latency_ms` and `wall_s` are not, so the top must be a plural or a size."""
-    return _SECONDS[bottom] == 1.0 and (top.endswith(("s", "flop")) or top in _BYTES or top in ("tok", "req", "img"))
+    return _SECONDS[bottom] == 1.0 and (
+        top.endswith(("s", "flop")) or top in _BYTES or top in ("tok", "token", "req", "img", "it", "iter")
+    )

@@ -2,7 +2,7 @@
 
 from kistore.errors import DamageError, Fault, InputError, NotFoundError
 from kistore.model import refs
-from kistore.model.digests import from_raw, hex_prefix, short
+from kistore.model.digests import PREFIX, from_raw, hex_prefix, short
 from kistore.model.ranking import Run
 from kistore.storage.snapshot import Snapshot
 from kistore.storage.state import State
@@ -29,10 +29,12 @@ def head(snapshot: Snapshot, name: str | None) -> str | None:
     """The commit that a ref or a commit's digest names. None for the default ref before its first commit."""
     known = snapshot.state.refs
     wanted = default_ref(snapshot.state) if name is None else name
-    for candidate in (wanted, refs.REMOTES + wanted):
+    digits = hex_prefix(wanted)
+    is_commit = digits and len(digits) == 64 and snapshot.has(PREFIX + digits, "commit")  # No ref can pose as one.
+    for candidate in () if is_commit else (wanted, refs.REMOTES + wanted):
         if candidate in known:
             return known[candidate].commit
-    if digits := hex_prefix(wanted):
+    if digits:
         rows = snapshot.db.execute(
             "SELECT digest FROM commits WHERE digest BETWEEN ? AND ? LIMIT 11", prefix_range(digits)
         )

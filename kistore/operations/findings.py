@@ -8,4 +8,5 @@ class Finding(Result, kw_only=True):
     message: str
     objects: list[str] = []  # those at fault
     runs: list[str] = []  # those affected
+    names: list[str] = []  # of the first objects at fault, where their entries can still be read
     pack: str | None = None

@@ -1,7 +1,6 @@
 """`gc`: folds packs and clears leftovers. Only `--prune` drops objects."""
 
 import itertools
-import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +13,7 @@ from kistore.operations.verify import UNSOUND, verify
 from kistore.storage import disk, folding, lineage, pack_format
 from kistore.storage.pack_file import PackFile
 from kistore.storage.pack_writer import PACK_BYTES
-from kistore.storage.repository import FOLDER, Repository
+from kistore.storage.repository import FOLDER, Repository, pack_files
 from kistore.storage.rows import SHIFT
 from kistore.storage.snapshot import Snapshot
 from kistore.storage.state import LivePack
@@ -38,9 +37,13 @@ def gc(repository: Repository, *, prune: bool = False) -> Collected:
             raise DamageError(
                 f"nothing is pruned from a damaged store: {errors[0].message}", "Run `kistore verify --repair` first."
             )
+        if prune and repository.is_rolled_back():
+            raise DamageError(
+                "nothing is pruned: store.json is older than a copy of it", "Run `kistore verify --repair` first."
+            )
         with repository.transaction() as transaction:
             snapshot, before = transaction.snapshot, transaction.state
-            dead = dict(_unreached(snapshot)) if prune else {}
+            dead = dict(unreached(snapshot)) if prune else {}
             holding = {snapshot.pack_of(at >> SHIFT).name for at in dead}
             chosen = [pack for pack in snapshot.packs.values() if pack.name in holding or pack.size < PACK_BYTES // 2]
             for pack in chosen:
@@ -63,7 +66,7 @@ def gc(repository: Repository, *, prune: bool = False) -> Collected:
     )
 
 
-def _unreached(snapshot: Snapshot) -> Iterator[tuple[int, tuple[str, bytes]]]:
+def unreached(snapshot: Snapshot) -> Iterator[tuple[int, tuple[str, bytes]]]:
     """The id, type and digest of each object that no ref reaches."""
     db = snapshot.db
     ids = {at for ref in snapshot.state.refs.values() for at in lineage.of(db, to_raw(ref.commit))}
@@ -91,12 +94,6 @@ def _unreached(snapshot: Snapshot) -> Iterator[tuple[int, tuple[str, bytes]]]:
             yield at, (kind, digest)
 
 
-def pack_files(repository: Repository) -> list[Path]:
-    """Every pack on disk, the oldest first."""
-    found = [path for path in (repository.root / "packs").glob("*.pack") if re.fullmatch(r"[0-9a-f]{64}", path.stem)]
-    return sorted(found, key=lambda path: (path.stat().st_mtime_ns, path.name))
-
-
 def _is_idle(repository: Repository, path: Path) -> bool:
     """In a store, only the lock's holder has files in flight. In a mirror, so may any push of the last day."""
     return repository.root.name == FOLDER or time.time() - path.stat().st_mtime > _DAY
@@ -120,7 +117,9 @@ def _remove_unnamed(repository: Repository, prune: bool) -> int:
     """Packs that store.json does not name are from a write that never finished, or were folded and not removed."""
     with repository.snapshot(quiet=True) as snapshot:
         named = snapshot.packs.keys() | {pack.name for pack in snapshot.state.retired}
-        unnamed = [path for path in pack_files(repository) if path.stem not in named and _is_idle(repository, path)]
+        unnamed = [
+            path for path in pack_files(repository.root) if path.stem not in named and _is_idle(repository, path)
+        ]
         if unnamed and not prune:
             # They could also be all that is left of commits, had someone put back an older store.json.
             sound = all(pack.matches_name() for pack in snapshot.packs.values())

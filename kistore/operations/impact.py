@@ -12,6 +12,8 @@ from kistore.storage.rows import SHIFT
 from kistore.storage.snapshot import Snapshot
 from kistore.storage.view import View
 
+_NAMED = 20
+
 
 def name_runs(snapshot: Snapshot, findings: list[Finding]) -> None:
     """Fills in `runs`: those that are, link to, or were listed by, an object at fault."""
@@ -33,6 +35,16 @@ def name_runs(snapshot: Snapshot, findings: list[Finding]) -> None:
         finding.runs = sorted(
             {run for digest in finding.objects for each in standing_for[digest] for run in runs.get(each, ())}
         )
+
+
+def name_objects(snapshot: Snapshot, findings: list[Finding]) -> None:
+    for finding in findings:
+        finding.names = [name for digest in finding.objects[:_NAMED] if (name := name_of(snapshot, digest))]
+
+
+def name_of(snapshot: Snapshot, digest: str) -> str | None:
+    query = "SELECT max(name) FROM entries WHERE digest = ?"
+    return snapshot.db.execute(query, (to_raw(digest),)).fetchone()[0] or None
 
 
 def _listed_by(snapshot: Snapshot, digest: str) -> Iterator[str]:

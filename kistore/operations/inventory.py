@@ -22,6 +22,7 @@ class Inventory:
         self.manifests: dict[bytes, str] = {}  # the kind of each
         self.others: set[tuple[str, bytes]] = set()  # by type
         self._listings: dict[int, bytes] = {}
+        self._group_links: set[Link] = set()
         self._targets: dict[str, set[bytes]] = defaultdict(set)  # by the kind that links to them
         # An object and its entry are near each other, so these two stay small as they cancel out.
         self._unlisted: set[bytes] = set()
@@ -32,6 +33,8 @@ class Inventory:
         return len(self.manifests) + len(self.others)
 
     def add(self, scan: Scan, tables: dict[str, list[Any]]) -> None:
+        new_groups = [basis for at, basis in scan.groups.items() if at not in self.groups]
+        self._group_links |= comparison.all_links(map(comparison.decode_basis, new_groups))
         self.groups.update(scan.groups)
         self.commits.update((digest, (parents, listings)) for digest, parents, listings in scan.commits)
         manifests, shared, targets, new = self.manifests, self._kinds.setdefault, self._targets, []
@@ -94,8 +97,7 @@ class Inventory:
         for kind, targets in self._targets.items():
             wanted = direct_link(kind, "").kinds
             unmet |= {direct_link(kind, from_raw(each)) for each in targets if self.manifests.get(each) not in wanted}
-        links = comparison.all_links(map(comparison.decode_basis, self.groups.values()))
-        return unmet | {link for link in links if self.manifests.get(to_raw(link.digest)) not in link.kinds}
+        return unmet | {link for link in self._group_links if self.manifests.get(to_raw(link.digest)) not in link.kinds}
 
     def is_whole_store(self, head: str) -> bool:
         """Whether the set at `head` has every manifest in the store. Call it after `gaps`."""

@@ -47,6 +47,9 @@ def verify(
     except DamageError as error:
         result.errors.append(Finding(code="STATE_DAMAGED", message=error.message))
         return result
+    if repository.is_rolled_back():
+        message = "store.json is older than a copy of it in local/history; `verify --repair` recovers the later commits"
+        result.warnings.append(Finding(code="STATE_ROLLED_BACK", message=message))
     with collector_paused():
         if quick:
             _check_sums(repository, result)
@@ -217,3 +220,4 @@ def _name_affected(snapshot: Snapshot, result: Verified) -> None:
                     digest for at, digest, _ in snapshot.objects_in(finding.pack) if not snapshot.is_sound(at)
                 ]
         impact.name_runs(snapshot, findings)
+        impact.name_objects(snapshot, findings)

@@ -104,6 +104,10 @@ def findings(found: list[Finding], label: str) -> Iterator[str]:
             rest = f" and {len(finding.runs) - _RUNS_SHOWN:,} more" if len(finding.runs) > _RUNS_SHOWN else ""
             named = ", ".join(map(short, finding.runs[:_RUNS_SHOWN]))
             yield from wrap(f"affects {count(len(finding.runs), 'run')}: {named}{rest}", 2)
+        elif finding.names:
+            rest = ", …" * (len(finding.objects) > len(finding.names[:_RUNS_SHOWN]))
+            named = safe(", ".join(finding.names[:_RUNS_SHOWN]))
+            yield from wrap(f"affects {count(len(finding.objects), 'object')}: {named}{rest}", 2)
     for code, number in more.items():
         yield f"{label} {bold(code)}: and {number:,} more; --json lists them all"
 

@@ -113,7 +113,7 @@ def is_busy(error: sqlite3.Error) -> bool:
 
 
 def is_corrupt(error: sqlite3.Error) -> bool:
-    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "Could not decode" in str(error)
 
 
 def _code(error: sqlite3.Error) -> int:
@@ -125,7 +125,12 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        if _code(error) == sqlite3.SQLITE_FULL:
+        if is_corrupt(error):
+            delete(path)
+            raise StoreError(
+                f"the index at {path} was corrupt, and is now deleted", "Run the command again."
+            ) from error
+        if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
             raise StoreError(f"the disk is full at {path.parent}", "Free some space and try again.") from error
         raise StoreError(
             f"the index at {path} cannot be used: {error}",

@@ -134,7 +134,7 @@ class IndexCheck:
             try:
                 for table, message, objects in (*self._check_groups(groups), *self._check_commits(commits)):
                     self._fault(table, message, objects)
-            except (sqlite3.Error, ValueError, TypeError) as error:
+            except (sqlite3.Error, ValueError, TypeError, AttributeError) as error:
                 self._fault("groups", f"the index holds a value that makes no sense: {error}", [])
         self._integrity.join()
 

@@ -57,14 +57,12 @@ def read_footer(read: ReadAt, size: int) -> Footer:
     if size < len(MAGIC) + TRAILER.size:
         raise DamageError("it is too short to be a pack")
     length, expected, magic = TRAILER.unpack(_exactly(read, size - TRAILER.size, TRAILER.size))
-    if magic != MAGIC:
-        raise DamageError("its trailer is damaged or cut off")
     start = size - TRAILER.size - length
-    if start < len(MAGIC) or length > limits.FOOTER_BYTES:
-        raise DamageError("its trailer gives an impossible directory size")
-    data = _exactly(read, start, length)
-    if blake3(data).digest() != expected:
-        raise DamageError("its directory does not match its BLAKE3 sum")
+    fits = start >= len(MAGIC) and length <= limits.FOOTER_BYTES
+    data = _exactly(read, start, length) if fits else b""
+    if not fits or blake3(data).digest() != expected:  # A sum that matches vouches for the pack better than its magic.
+        cause = "directory does not match its BLAKE3 sum" if fits else "trailer gives an impossible directory size"
+        raise DamageError(f"its {cause}" if magic == MAGIC else "its trailer is damaged or cut off")
     try:
         directory = msgspec.convert(msgpack.unpackb(data), Directory, builtin_types=[bytes])
     except (ValueError, TypeError, RecursionError, msgpack.UnpackException) as error:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def root_in(path: Path) -> Path:
     path = path.absolute()
     if (path / FOLDER).is_dir():
         return path / FOLDER
-    return path if path.name == FOLDER or (path / state.FILE).is_file() or _has_packs(path) else path / FOLDER
+    return path if path.name == FOLDER or _has_packs(path) or _has_state(path) else path / FOLDER
 
 
 def nearest(start: Path) -> Path | None:
@@ -37,8 +38,21 @@ def nearest(start: Path) -> Path | None:
     return next((folder / FOLDER for folder in (start, *start.parents) if (folder / FOLDER).is_dir()), None)
 
 
+def pack_files(root: Path) -> Iterator[Path]:
+    return (path for path in (root / "packs").glob("*.pack") if re.fullmatch(r"[0-9a-f]{64}", path.stem))
+
+
 def _has_packs(root: Path) -> bool:
-    return any((root / "packs").glob("*.pack"))
+    return any(pack_files(root))
+
+
+def _has_state(root: Path) -> bool:
+    """Other programs have files called store.json too."""
+    try:
+        with open(root / state.FILE, "rb") as file:
+            return re.search(rb'"generation"\s*:', file.read(4096)) is not None or (root / "local" / "history").is_dir()
+    except OSError:
+        return False
 
 
 class Repository:
@@ -83,15 +97,17 @@ class Repository:
         """The state, and its fingerprint."""
         if self.assumed:
             return self.assumed, state.fingerprint(state.encode(self.assumed))
-        path = self.root / state.FILE
         with disk.explained(self.root):
             try:
-                with open(path, "rb") as file:
-                    data = file.read(min(os.fstat(file.fileno()).st_size, limits.STATE_BYTES) + 1)
+                return self._decode_state()
             except (FileNotFoundError, NotADirectoryError):
                 self.require()
-                raise DamageError(f"{path} is missing", REPAIR) from None
-        return state.decode(data, str(path), REPAIR), state.fingerprint(data)
+                raise DamageError(f"{self.root / state.FILE} is missing", REPAIR) from None
+
+    def _decode_state(self) -> tuple[State, str]:
+        with open(self.root / state.FILE, "rb") as file:
+            data = file.read(min(os.fstat(file.fileno()).st_size, limits.STATE_BYTES) + 1)
+        return state.decode(data, str(self.root / state.FILE), REPAIR), state.fingerprint(data)
 
     def write_state(self, data: bytes, generation: int) -> None:
         """The commit point. The caller holds the lock."""
@@ -105,6 +121,17 @@ class Repository:
     def copies(self) -> list[Path]:
         """Recent copies of store.json, the newest first."""
         return sorted((self.local / "history").glob("[0-9]*.json"), reverse=True)
+
+    def newest_copy(self) -> State | None:
+        for path in self.copies():
+            with contextlib.suppress(OSError, DamageError):
+                return state.decode(path.read_bytes(), str(path))
+        return None
+
+    def is_rolled_back(self) -> bool:
+        """Whether an older store.json has been put in the place of a later one, hiding what came between."""
+        copy = self.newest_copy()  # Read first, since a copy is written after the file.
+        return copy is not None and copy.generation > self.read_state()[0].generation
 
     def open_packs(self) -> tuple[State, str, dict[str, PackFile]]:
         """The state, its fingerprint and its packs. If one was just folded away, a later state's."""
@@ -215,16 +242,17 @@ class Repository:
         import filelock
 
         with disk.explained(self.root):
-            if self.exists():
-                with contextlib.suppress(DamageError):
-                    self.read_state()  # An unknown format is refused before anything is written.
-            disk.make_folder(self.local)
-            lock = filelock.FileLock(self.local / "lock")
-            try:
-                lock.acquire(timeout=0.5, poll_interval=0.005)
-            except filelock.Timeout:
-                self.reporter.note(f"Waiting for another kistore to finish writing to {self.root}.")
-                lock.acquire(poll_interval=0.01)
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError, DamageError):
+                self._decode_state()  # An unknown format is refused before anything is written.
+            lock, started, told = filelock.FileLock(self.local / "lock"), time.monotonic(), False
+            while not lock.is_locked:
+                # The folder can vanish under a waiter, when the write that made the store is refused.
+                with contextlib.suppress(filelock.Timeout, FileNotFoundError):
+                    disk.make_folder(self.local)
+                    lock.acquire(timeout=0.5, poll_interval=0.005)
+                if not lock.is_locked and not told and time.monotonic() - started > 0.4:
+                    self.reporter.note(f"Waiting for another kistore to finish writing to {self.root}.")
+                    told = True
             try:
                 yield
             finally:
@@ -270,11 +298,16 @@ class Repository:
         """A refused first write leaves no store behind."""
         if created:
             index.delete(self.index_path)
-            for file in (self.root / state.FILE, self.local / "lock"):
-                disk.remove(file)
-            for folder in (self.root / "packs", self.local, self.root):
+            disk.remove(self.root / state.FILE)
+            # The lock goes after the rest, since the next writer may then start.
+            for remove in (
+                (self.root / "packs").rmdir,
+                (self.local / "lock").unlink,
+                self.local.rmdir,
+                self.root.rmdir,
+            ):
                 with contextlib.suppress(OSError):
-                    folder.rmdir()
+                    remove()
 
 
 def _describes(db: sqlite3.Connection, fingerprint: str, packs: dict[str, PackFile]) -> bool:

@@ -13,6 +13,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import IO, Any, TypeVar
 
 from kistore.errors import StoreError
@@ -79,7 +80,10 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         for worker in self._workers:
-            worker.stop()
+            with suppress(ProcessLookupError):
+                worker.kill()
+        for worker in self._workers:
+            worker.close()
 
 
 def _can_fork() -> bool:
@@ -124,7 +128,8 @@ def serve(jobs: IO[bytes], replies: IO[bytes]) -> None:
 class _Worker:
     _jobs: IO[bytes]
     _replies: IO[bytes]
-    _end: Callable[[], None]
+    kill: Callable[[], object]
+    _wait: Callable[[], object]
 
     def __init__(self) -> None:
         self.queued = deque[int]()  # the sizes of the jobs that it has not answered
@@ -153,13 +158,7 @@ class _Worker:
         os.close(job_in)
         os.close(reply_out)
         self._jobs, self._replies = os.fdopen(job_out, "wb"), os.fdopen(reply_in, "rb")
-
-        def end() -> None:
-            with suppress(ProcessLookupError, ChildProcessError):
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
-
-        self._end = end
+        self.kill, self._wait = partial(os.kill, pid, signal.SIGKILL), partial(os.waitpid, pid, 0)
 
     def _spawn(self) -> None:
         import subprocess
@@ -171,12 +170,7 @@ class _Worker:
         )
         assert process.stdin and process.stdout
         self._jobs, self._replies = process.stdin, process.stdout
-
-        def end() -> None:
-            process.kill()
-            process.wait()
-
-        self._end = end
+        self.kill, self._wait = process.kill, process.wait
 
     def can_take(self, job: bytes) -> bool:
         """A busy worker is sent only what its pipe holds, or it and the parent could each wait on the other."""
@@ -193,8 +187,9 @@ class _Worker:
             raise StoreError("a worker process ended unexpectedly", "Check that memory is not short, and try again.")
         return reply
 
-    def stop(self) -> None:
-        self._end()
+    def close(self) -> None:
+        with suppress(ChildProcessError):
+            self._wait()
         for pipe in (self._jobs, self._replies):
             with suppress(OSError):
                 pipe.close()

@@ -40,6 +40,16 @@ def test_where_the_store_is(cli, tmp_path, monkeypatch):
     assert found("--store", tmp_path / "named") == found("--store", tmp_path / "named/.kistore") == "named"
 
 
+def test_another_program_s_files_are_not_taken_for_a_store(cli, tmp_path):
+    (tmp_path / "store.json").write_text('{"shop": "mine"}')
+    (tmp_path / "packs").mkdir()
+    (tmp_path / "packs/textures.pack").write_text("x")
+    cli("--store", ".", "verify", "--repair", code=3)
+    cli("init")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".kistore", "packs", "store.json"]
+    assert (tmp_path / "store.json").read_text() == '{"shop": "mine"}'
+
+
 def test_a_new_store_is_empty_and_sound(cli, tmp_path):
     cli("init", "sub")
     assert (tmp_path / "sub/.kistore/store.json").is_file()

@@ -76,7 +76,7 @@ def test_direction_follows_the_unit(store, unit, ranks):
     ("units", "lower_is_better"),
     [
         ("ns us ms s seconds ms_per_token gib kb cycles", True),
-        ("tokens_s gb_s samples_per_second req_per_min hz qps gflops", False),
+        ("tokens_s gb_s samples_per_second req_per_min hz qps gflops it_s tokens_per_s_per_gpu", False),
         ("percent x latency_ms wall_s ms_per_s", None),
     ],
 )

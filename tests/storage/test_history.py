@@ -5,6 +5,7 @@ import random
 import shutil
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -140,6 +141,23 @@ def test_unsafe_ref_names(store, name):
     assert [ref.name for ref in store.ref_list()] == ["main"]
 
 
+def test_a_ref_cannot_pose_as_a_commit(store):
+    first = store.add(stream(project("p"))).commit
+    store.add(stream(project("q")), ref=first[7:])
+    assert names(store, first[7:]) == ["p"]
+
+
+def test_a_refused_first_write_does_not_fail_those_that_wait_on_it(tmp_path):
+    def attempt(folder, name):
+        return kistore.Store(folder).add(stream(project(name)), dry_run=name == "dry")
+
+    for at in range(10):
+        with ThreadPoolExecutor(4) as threads:
+            attempts = [threads.submit(attempt, tmp_path / str(at), name) for name in ("BAD", "dry", "p", "q")]
+        assert [type(each.exception()) for each in attempts] == [kistore.InputError, *[type(None)] * 3]
+        assert names(kistore.Store(tmp_path / str(at))) == ["p", "q"]
+
+
 def test_only_prune_drops_what_no_ref_reaches(store):
     bench = Bench()
     store.add(stream(bench.run("a", 1)))
@@ -164,14 +182,25 @@ def test_prune_refuses_a_damaged_store(store):
     assert sorted((store.path / "packs").iterdir()) == sorted(before)
 
 
-def test_gc_keeps_packs_that_an_older_store_json_does_not_name(store):
+def test_an_older_store_json_put_back_loses_nothing(store):
     store.add(stream(project("p")))
     older = (store.path / "store.json").read_bytes()
     store.add(stream(project("q")))
     (store.path / "store.json").write_bytes(older)
     (store.path / "packs/.tmp-1").write_bytes(b"left")
-    assert store.gc().removed_files == 1
-    assert store.gc(prune=True).removed_files == 1
+    assert (names(store), store.gc().removed_files) == (["p"], 1)
+    assert [each.code for each in store.verify().warnings] == ["STATE_ROLLED_BACK"]
+    with pytest.raises(kistore.DamageError):
+        store.gc(prune=True)
+    assert store.verify(repair=True, strict=True).ok
+    assert names(store) == ["p", "q"]
+
+
+def test_only_prune_removes_the_pack_of_a_write_that_never_finished(store, tmp_path):
+    other = kistore.Store(tmp_path / "other")
+    other.add(stream(project("p")))
+    shutil.copy(packs.only_pack(other), store.path / "packs")
+    assert (store.gc().removed_files, store.gc(prune=True).removed_files) == (0, 1)
 
 
 def test_packs_stay_few_and_a_reader_outlives_a_fold(store):

@@ -148,6 +148,41 @@ def test_any_falsified_or_deleted_index_row(filled, table, column):
     assert filled.ls(kind="all") == before
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "objects SET digest = 'x'",
+        "objects SET digest = NULL",
+        "commits SET listings = 'x'",
+        "listed SET listing = position || commit_id",
+        "lineages SET head = 7",
+        "runs SET detail = 7, grp = NULL",
+        "frames SET size = 'x'",
+        "entries SET name = CAST(x'ff' AS TEXT)",
+    ],
+)
+def test_an_index_value_of_the_wrong_type(filled, change):
+    with its_index(filled) as db:
+        db.execute(f"UPDATE {change}")
+    assert codes(filled) == {"INDEX_MISMATCH"}
+    assert filled.verify(repair=True).ok
+
+
+def test_repair_reads_a_pack_through_a_wrong_index_before_forgetting_it(filled):
+    flip(packs.packs(filled)[1], -50)
+    with its_index(filled) as db:
+        db.execute("UPDATE covers SET generation = 9")
+    assert filled.verify(repair=True, strict=True).ok
+    assert sorted(run.digest for run in filled.ls()) == BOTH
+
+
+def test_a_bit_of_a_pack_s_magic_loses_nothing_even_without_an_index(filled):
+    flip(packs.packs(filled)[1], -1)
+    shutil.rmtree(filled.path / "local")
+    assert codes(filled) == {"PACK_DAMAGED"}
+    assert filled.verify(repair=True, strict=True).ok
+
+
 def test_a_falsified_value_names_its_run_and_an_invented_row_is_found(filled):
     with its_index(filled) as db:
         db.execute("UPDATE runs SET value = 1 WHERE value = 200")
@@ -288,6 +323,49 @@ def test_a_damaged_footer_is_repaired_from_the_index(filled):
     flip(packs.packs(filled)[0], -50)
     assert filled.verify(repair=True).ok
     assert sorted(map(repr, filled.ls(kind="all"))) == sorted(map(repr, before))  # in the order stored, which is new
+
+
+def test_damage_that_cannot_be_mended_blocks_no_other_repair(filled):
+    first, _, third = packs.packs(filled)
+    flip(first, -50)
+    flip(third, 14)
+    result = filled.verify(repair=True)
+    assert "blob stdin" in result.repaired[0]
+    assert {each.pack for each in result.errors} == {third.stem}
+    shutil.rmtree(filled.path / "local")
+    assert [run.comparison_key for run in filled.ls()] == [BENCH.key()] * 2
+
+
+def test_each_mirror_mends_what_it_has(store, tmp_path):
+    for name in "ab":
+        store.add(io.BytesIO(name.encode()), blob=True, ref=name)
+        store.push(tmp_path / name, name)
+    for pack in packs.packs(store):
+        flip(pack, 14)
+    assert [store.verify(repair=True, from_remote=tmp_path / name).ok for name in "ab"] == [False, True]
+
+
+def test_damage_that_no_ref_reaches_can_be_cleared(filled):
+    filled.add(io.BytesIO(b"junk"), blob=True, ref="scratch")
+    flip(packs.packs(filled)[-1], 14)
+    filled.ref_delete("scratch")
+    assert filled.verify(repair=True, strict=True).ok
+    assert filled.gc(prune=True).pruned == 1  # its listing
+
+
+def test_without_an_index_what_is_lost_is_named_from_its_listing(filled, cli):
+    flip(packs.packs(filled)[1], 20)
+    shutil.rmtree(filled.path / "local")
+    assert "affects 2 objects: run-a, run-b" in cli("verify", code=1).out
+
+
+def test_an_index_that_is_corrupt_further_in_is_thrown_away(filled, cli):
+    path = filled.path / "local/index.sqlite"
+    with its_index(filled) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'entries'").fetchone()
+    flip(path, (page - 1) * 8192, 6)
+    assert "Run the command again" in cli("ls", code=3).err
+    assert len(filled.ls()) == 2
 
 
 def test_a_pack_put_back_from_a_backup_is_read_again(filled, cli):

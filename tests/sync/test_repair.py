@@ -44,7 +44,8 @@ def test_a_mirror_with_the_same_damage_mends_nothing(lab, cli):
         flip(live_packs(folder)[0], 40)
     packs = live_packs(lab.path)
     said = cli("--store", "lab", "verify", "--repair", "--from", "mirror", code=1)
-    assert "mirror is damaged too" in said.err and live_packs(lab.path) == packs
+    assert "mirror is damaged too" in said.err
+    assert live_packs(lab.path)[: len(packs)] == packs  # and after them, what could be salvaged
     assert "no mirror at" in cli("--store", "lab", "verify", "--repair", "--from", "absent", code=3).err
     lab.remote_add("backup", "sound")
     assert lab.verify(repair=True, from_remote="backup").ok
