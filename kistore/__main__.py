@@ -1,3 +1,14 @@
-from kistore.cli import main
+"""The `kistore` program."""
 
-main()
+import gc
+
+
+def main() -> None:
+    gc.set_threshold(100_000)  # Imports alone would otherwise set off a dozen collections.
+    from kistore import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

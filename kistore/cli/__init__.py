@@ -105,7 +105,6 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    gc.set_threshold(50_000)  # Imports alone would otherwise set off a dozen collections.
     code = run()
-    gc.freeze()  # and exiting one more, over all that was loaded
+    gc.freeze()  # Exiting would otherwise collect once more, over all that was loaded.
     sys.exit(code)

@@ -17,7 +17,7 @@ from kistore.model.history import Source
 HEAD_BYTES = limits.MIB
 CONFLICT = "it has merge-conflict markers; resolve the conflict first"
 CONFLICT_MARKER = r"(?m)^(?:<{7}|>{7})(?: |\r?$)"
-_CHUNK = 256 * limits.KIB
+_CHUNK = 128 * limits.KIB
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -83,7 +83,7 @@ class Input:
         return text
 
     def line_blocks(self) -> Iterator[tuple[int, bytes]]:
-        """Whole lines, some hundreds of kilobytes at a time, each block with the number of its first line."""
+        """Whole lines, a hundred kilobytes or so at a time, each block with the number of its first line."""
         number, waiting, size = 1, list[bytes](), 0
         only_returns = b"\r" in self.head and b"\n" not in self.head
         for chunk in (each.replace(b"\r", b"\n") for each in self.chunks()) if only_returns else self.chunks():

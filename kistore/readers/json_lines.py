@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from kistore.errors import Fault
 from kistore.model import manifest, records, strict_json
@@ -28,7 +29,7 @@ def has_lines(head: bytes) -> bool:
 
 
 def read(file: Input, options: Options) -> Iterator[Event]:
-    yield file.source(FORMAT, 1)
+    yield Work(_source, (file.path, file.label, file.piped))  # Hashing a long file takes a while.
     for number, block in blocks(file):
         if block.count(b"\n", 0, 8192) < 200:
             yield Work(_block, (file.label, number, block))
@@ -36,6 +37,10 @@ def read(file: Input, options: Options) -> Iterator[Event]:
         lines = block.split(b"\n")  # Too short to be manifests: a few at a time, so that a refusal comes soon.
         for at in range(0, len(lines), 1000):
             yield Work(_block, (file.label, number + at, b"\n".join(lines[at : at + 1000])))
+
+
+def _source(path: Path, label: str, piped: bool) -> list[Event]:
+    return [Input(path, label, piped=piped).source(FORMAT, 1)]
 
 
 def blocks(file: Input) -> Iterator[tuple[int, bytes]]:

@@ -22,7 +22,8 @@ _QUOTED_BLOCK = rb"""\A[^{]*?^[ \t-]{0,200}"apiVersion"[ \t]*:[ \t]+["']?kerneli
 
 def recognises(file: Input) -> bool:
     head = file.head
-    if re.search(_FIELD, head) is None:
+    # Two searches that each start with a word are ten times as fast as one that starts with either.
+    if not (re.search(rb"apiVersion['\s:]", head) or re.search(rb"kind['\s:]", head)) or not re.search(_FIELD, head):
         return b"{" not in head[:4096] and b"}" not in head and re.search(_QUOTED_BLOCK, head, re.M) is not None
     if b'"apiVersion"' in head:  # It is JSON, unless a manifest in it is YAML.
         return any(b"apiVersion" in match[0] for match in re.finditer(_IN_BLOCK, head, re.M))

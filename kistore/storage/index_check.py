@@ -2,10 +2,8 @@
 
 import itertools
 import sqlite3
-import threading
 from array import array
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,6 +11,7 @@ import msgspec
 from kistore.model import comparison
 from kistore.model.digests import from_raw, to_raw
 from kistore.storage import index, indexing, lineage
+from kistore.storage.integrity import Integrity
 from kistore.storage.pack_file import Contents
 from kistore.storage.rows import RANGED, SHIFT, frame_row
 from kistore.storage.scanning import Scan
@@ -25,7 +24,7 @@ _encode = msgspec.msgpack.encode
 class IndexCheck:
     """Give it each pack and each scan, then call `finish`. `faults` pairs a message with the objects concerned."""
 
-    def __init__(self, snapshot: Snapshot, path: Path) -> None:
+    def __init__(self, snapshot: Snapshot, integrity: Integrity) -> None:
         self.faults: list[tuple[str, list[str]]] = []
         self._snapshot, self._db = snapshot, snapshot.db
         self._db.execute("PRAGMA cache_size = -2048")  # Each page is read once, and fresh memory is slow to touch.
@@ -36,21 +35,7 @@ class IndexCheck:
         self._spans = {
             name: (first, frames) for name, first, frames in self._query("SELECT name, first, frames FROM packs")
         }
-        # SQLite checks its own lookups against its tables without the interpreter's lock, so on another core.
-        self._integrity = threading.Thread(target=self._check_integrity, args=(path,), daemon=True)
-        self._integrity.start()
-
-    def _check_integrity(self, path: Path) -> None:
-        try:
-            db = index.connect(path)
-            try:
-                db.execute("PRAGMA busy_timeout = 60000")
-                found = [message for (message,) in db.execute("PRAGMA integrity_check(5)") if message != "ok"]
-            finally:
-                db.close()
-        except (sqlite3.Error, UnicodeError) as error:
-            found = [str(error)]
-        self.faults += [(f"the index file is corrupt: {message}", []) for message in found]
+        self._integrity = integrity
 
     def _query(self, query: str, *values: Any) -> list[Any]:
         try:
@@ -136,7 +121,7 @@ class IndexCheck:
                     self._fault(table, message, objects)
             except (sqlite3.Error, ValueError, TypeError, AttributeError) as error:
                 self._fault("groups", f"the index holds a value that makes no sense: {error}", [])
-        self._integrity.join()
+        self.faults += [(f"the index file is corrupt: {message}", []) for message in self._integrity.faults()]
 
     def _check_groups(self, groups: dict[bytes, bytes]) -> Iterator[tuple[str, str, list[str]]]:
         self._check_keys()

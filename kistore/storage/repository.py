@@ -1,5 +1,7 @@
 """A store's folder: finding it, making it, and opening it to read or to write."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import re
@@ -14,10 +16,10 @@ from kistore.model import limits
 from kistore.model.reporter import Reporter
 from kistore.storage import disk, index, state
 from kistore.storage.pack_file import PackFile, close_packs, open_packs
-from kistore.storage.snapshot import Snapshot
 from kistore.storage.state import State
 
 if TYPE_CHECKING:
+    from kistore.storage.snapshot import Snapshot
     from kistore.storage.transaction import Transaction
 
 FOLDER = ".kistore"
@@ -213,6 +215,8 @@ class Repository:
 
     def _try_open(self, path: Path, writing: bool, undo: contextlib.ExitStack) -> Snapshot | None:
         """None if the index was behind. Whoever finds it so catches it up, unless another is doing that."""
+        from kistore.storage.snapshot import Snapshot  # It loads every model, which not all commands need.
+
         current, fingerprint, packs = self.open_packs()
         undo.callback(close_packs, packs)
         db = index.connect(path)
@@ -259,7 +263,7 @@ class Repository:
                 lock.release()
 
     @contextlib.contextmanager
-    def write(self) -> Iterator["Transaction"]:
+    def write(self) -> Iterator[Transaction]:
         """All that the block does is kept when it ends, or none of it if it raises or calls `abandon`."""
         from kistore.storage.folding import fold_if_due
 
@@ -281,7 +285,7 @@ class Repository:
             fold_if_due(self, transaction.state)
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator["Transaction"]:
+    def transaction(self) -> Iterator[Transaction]:
         """For a caller that holds the lock."""
         from kistore.storage.transaction import Transaction
         from kistore.storage.workers import collector_paused

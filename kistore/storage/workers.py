@@ -7,9 +7,11 @@ spawned ones run the caller's main module again. These hold nothing but two pipe
 import gc
 import os
 import pickle
+import select
 import signal
 import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +22,7 @@ from kistore.errors import StoreError
 
 _MOST = 8  # past this the parent, which takes every result, is the limit
 _PIPE_BYTES = 1 << 20
-_QUEUED = 4
+_QUEUED = 5
 T = TypeVar("T")
 
 #: A module-level function, and its arguments.
@@ -51,29 +53,31 @@ class Pool:
         with suppress(OSError):  # Where no more processes can be had, fewer will do.
             for _ in range(size):
                 self._workers.append(_Worker())
+        self._most_turns = (size + 1) * _QUEUED
 
     @classmethod
     def for_bytes(cls, work: int) -> "Pool":
         """Sized for this many bytes of JSON. Workers pay only on large inputs, the more so without `fork`."""
         each = (2 << 20) if _can_fork() else (16 << 20)
-        size = min(cores(), _MOST, work // each)
-        return cls(size if size > 1 else 0)
+        return cls(max(min(cores(), _MOST, work // each) - 1, 0))  # This process takes jobs too.
 
     def run(self, jobs: Iterable[Job[T]]) -> Iterator[T]:
         if not self._workers:
             yield from (function(*arguments) for function, arguments in jobs)
             return
-        turns = deque[_Worker]()  # whose result comes next
-        for function_and_arguments in jobs:
-            job = pickle.dumps(function_and_arguments, pickle.HIGHEST_PROTOCOL)
-            replies = []
-            while not (worker := min(self._workers, key=lambda each: len(each.queued))).can_take(job):
-                replies.append(turns.popleft().receive())
-            worker.send(job)
-            turns.append(worker)
-            yield from map(_result, replies)
+        turns = deque[Any]()  # in order: the worker that owes a result, or in a tuple one made here
+        for job in jobs:
+            data = pickle.dumps(job, pickle.HIGHEST_PROTOCOL)
+            while not (worker := min(self._workers, key=lambda each: len(each.queued))).can_take(data):
+                if type(turns[0]) is not tuple and len(turns) < self._most_turns and not turns[0].has_reply():
+                    turns.append((job[0](*job[1]),))  # The workers are all busy, and this process would be idle.
+                    break
+                yield _collect(turns.popleft())
+            else:
+                worker.send(data)
+                turns.append(worker)
         while turns:
-            yield _result(turns.popleft().receive())
+            yield _collect(turns.popleft())
 
     def __enter__(self) -> "Pool":
         return self
@@ -87,11 +91,13 @@ class Pool:
 
 
 def _can_fork() -> bool:
-    return sys.platform == "linux" and threading.active_count() == 1
+    """A lock that another thread holds would stay held in the worker for good."""
+    others = [thread for thread in threading.enumerate() if thread is not threading.current_thread()]
+    return sys.platform == "linux" and all(getattr(thread, "allows_fork", False) for thread in others)
 
 
-def _result(reply: bytes) -> Any:
-    succeeded, value = pickle.loads(reply)
+def _collect(turn: Any) -> Any:
+    succeeded, value = (True, turn[0]) if type(turn) is tuple else pickle.loads(turn.receive())
     if not succeeded:
         raise value
     return value
@@ -113,8 +119,6 @@ def serve(jobs: IO[bytes], replies: IO[bytes]) -> None:
     """A worker's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     gc.disable()
-    if hasattr(os, "nice"):
-        os.nice(2)  # The parent's share of the work cannot be spread, so it goes first.
     with suppress(BrokenPipeError):
         while (message := _receive(jobs)) is not None:
             function, arguments = pickle.loads(message)
@@ -146,7 +150,8 @@ class _Worker:
         with suppress(OSError):
             self._room = fcntl.fcntl(job_out, fcntl.F_SETPIPE_SZ, _PIPE_BYTES) * 3 // 4
             fcntl.fcntl(reply_out, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-        pid = os.fork()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of threads, which allow it
+            pid = os.fork()
         if pid == 0:
             try:
                 low, high = sorted((job_in, reply_out))
@@ -175,6 +180,14 @@ class _Worker:
     def can_take(self, job: bytes) -> bool:
         """A busy worker is sent only what its pipe holds, or it and the parent could each wait on the other."""
         return not self.queued or (len(self.queued) < _QUEUED and sum(self.queued) + len(job) < self._room)
+
+    def has_reply(self) -> bool:
+        """It may say no wrongly, which only puts off collecting the reply."""
+        if not hasattr(select, "poll"):
+            return False
+        poll = select.poll()
+        poll.register(self._replies, select.POLLIN)
+        return bool(poll.poll(0))
 
     def send(self, job: bytes) -> None:
         self.queued.append(len(job))
