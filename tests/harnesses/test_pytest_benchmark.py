@@ -18,6 +18,7 @@ def test_wait(benchmark, size, key):
 
 def test_a_real_run_goes_in_and_ranks(store, monkeypatch):
     medians = {}
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # Under xdist, pytest-benchmark measures nothing.
     for label, wait in (("quick", "0"), ("slow", "0.01")):
         Path(label).mkdir()
         Path(label, "test_wait.py").write_text(_SUITE)
