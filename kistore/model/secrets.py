@@ -13,6 +13,7 @@ _KEY = re.compile(
     rb"|PuTTY-User-Key-File-[0-9]: |openssh-key-v1[\x00-\x10]",
     re.S,
 )
+_Y = ord("Y")
 _OVERLAP = 1024
 
 
@@ -26,10 +27,9 @@ def has_private_key(data: bytes) -> bool:
 
 
 def holding_keys(found: list[Record]) -> list[Record]:
-    """JSON can hold a key only in its armour, and one search for that clears a whole list of manifests."""
-    if b"PRIVATE KEY" in b"".join([part for record in found for part in record[1:3]]):
-        return [record for record in found if any(map(has_private_key, record[1:3]))]
-    return [record for record in found if record[0][1] == "blob" and has_private_key(record[2])]
+    """JSON can hold a key only in its armour. Few manifests have even a capital Y, which is far quicker to look for."""
+    suspects = [record for record in found if _Y in record[2] or _Y in record[1] or record[0][1] == "blob"]
+    return [record for record in suspects if any(map(has_private_key, record[1:3]))]
 
 
 class PrivateKeyFound(Exception):
