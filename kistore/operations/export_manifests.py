@@ -92,7 +92,7 @@ def _choose(judge: Judge, filters: Filters) -> set[str] | None:
             ):
                 spoken_of.append(run.digest)
     if judge.attested:
-        chosen.update(each.entry.digest for each in closure(view, [*spoken_of, *filter(view.about, chosen)]))
+        chosen.update(digest for digest, _ in closure(view, [*spoken_of, *filter(view.about, chosen)]))
     return chosen
 
 

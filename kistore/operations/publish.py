@@ -1,7 +1,9 @@
 """`publish` and `seal`: a closed selection under a name of its own, and a publisher's signature on a ref."""
 
 import contextlib
+import itertools
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from kistore.operations.results import Result
 from kistore.operations.standing import Judge
 from kistore.storage import state as state_file
 from kistore.storage.repository import FOLDER, Repository
+from kistore.storage.rereading import in_stored_order
 from kistore.storage.transaction import Transaction
 from kistore.storage.view import View
 
@@ -76,15 +79,17 @@ def publish(
             raise InputError(f"{name} cannot be published into itself", f"Pick another name, or `kistore seal {name}`.")
         head = finding.commit(snapshot, ref)
         judge, target = Judge(View(snapshot, head), trust), View(snapshot, transaction.head(name))
-        runs = [each.run.digest for _, standings in ls.selected_runs(judge, filters) for each in standings]
-        chosen = runs + [each.digest for each in ls.selected_others(judge.view, filters)]
+        runs = {each.run.digest for _, standings in ls.selected_runs(judge, filters) for each in standings}
+        others = [each.digest for each in ls.selected_others(judge.view, filters)]
+        chosen = len(runs) + len(others)
         if not chosen and target.head is None:
             raise InputError(f"nothing in {source} passes the filters", "Try them with `kistore ls`.")
         if not allow_incomplete:  # Those already published must not hold up a retraction.
-            _refuse_incomplete(judge.view, [run for run in runs if not target.holds(run, "manifest")])
-        before, entries = _current(transaction, name), selection.closure(judge.view, chosen, target)
+            _refuse_incomplete(judge.view, (run for run in runs if not target.holds(run, "manifest")))
+        before = _current(transaction, name)
+        members = selection.closure(judge.view, itertools.chain(in_stored_order(snapshot, runs), others), target)
         commit, added = selection.commit(
-            transaction, name, entries, selected_from=head, author=author, message=message or f"Publish from {source}"
+            transaction, name, judge.view, members, author=author, message=message or f"Publish from {source}"
         )
         sealed = _described(before) if before and not commit else None
         if terms.key and (commit or not before or _needs_renewing(before, terms)):
@@ -97,17 +102,17 @@ def publish(
             name=name,
             commit=transaction.refs[name].commit,
             selected_from=head,
-            chosen=len(chosen),
+            chosen=chosen,
             added=added,
             changed=commit is not None,
             seal=sealed,
         )
 
 
-def _refuse_incomplete(view: View, runs: list[str]) -> None:
+def _refuse_incomplete(view: View, runs: Iterable[str]) -> None:
     faults = [
         Fault(f"run {short(run)}: {completeness.describe(missing)}", code="INCOMPLETE_RUN")
-        for run, missing in completeness.among(view, runs)
+        for run, missing in sorted(completeness.among(view, runs))
     ]
     if faults:
         raise InputError(

@@ -3,11 +3,13 @@
 Whom a reader trusts is the reader's affair, so a selection takes what anyone has said or signed.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 
-from kistore.model.history import Listed, Source
+from kistore.model.digests import to_raw
 from kistore.model.kinds import RUN_KINDS
 from kistore.model.links import blob_links, links
+from kistore.model.ranking import Run
 from kistore.model.trust.ledger import Named
 from kistore.model.trust.statements import Supersession
 from kistore.operations.standing import Judge
@@ -18,21 +20,24 @@ from kistore.storage.view import Member, View
 _TYPES = ("manifest", "blob", "statement", "signature")
 
 
-def closure(view: View, chosen: Iterable[str], already: View | None = None) -> list[Listed]:
-    """The entries of `view` that must go with the chosen members, and with those of the set `already`."""
-    judge, followed = Judge(view), set[tuple[bytes, str]]()
-    members = [(view, found) for digest in chosen for found in _as_any_type(view, digest)]
-    members += [(already, each) for each in already.members()] if already is not None else []
-    waiting: dict[Named, tuple[View, Member | None]] = {(each.digest, each.type): (at, each) for at, each in members}
-    reached = list(waiting)
-    for named in reached:  # which grows
-        home, member = waiting[named]
-        # What the set lacks can be corrected all the same: a run is excluded by a retracted protocol, held or not.
-        for needed in (*(_needs(judge, home, member, followed) if member else ()), *_said_of(judge, *named)):
-            if needed not in waiting:
-                waiting[needed] = view, view.member(*needed)
-                reached.append(needed)
-    return [listed[0] for named in reached if waiting[named][1] and (listed := view.listed(*named))]
+def closure(view: View, chosen: Iterable[str], already: View | None = None) -> Iterator[Named]:
+    """What must go with the chosen members of `view`, and with those of the set `already`. Each comes once."""
+    judge, followed, reached = Judge(view), set[bytes](), {kind: set[bytes]() for kind in _TYPES}
+    already = already if already and already.head else None
+    members = (found for digest in chosen for found in _as_any_type(view, digest))
+    for start in itertools.chain(members, already.members() if already else ()):
+        waiting = [(start.digest, start.type)]
+        while waiting:
+            digest, kind = waiting.pop()
+            if (raw := to_raw(digest)) in reached[kind]:
+                continue
+            reached[kind].add(raw)
+            home = already if already and already.member(digest, kind) else view
+            if member := home.member(digest, kind):
+                yield digest, kind
+                waiting += _needs(judge, home, member, followed)
+            # What the set lacks can be corrected all the same: a run is excluded by a retracted protocol, held or not.
+            waiting += _said_of(judge, digest, kind)
 
 
 def _as_any_type(view: View, digest: str) -> list[Member]:
@@ -47,7 +52,7 @@ def _said_of(judge: Judge, digest: str, kind: str) -> Iterator[Named]:
             yield statement.predicate.by, kind
 
 
-def _needs(judge: Judge, home: View, member: Member, followed: set[tuple[bytes, str]]) -> Iterator[Named]:
+def _needs(judge: Judge, home: View, member: Member, followed: set[bytes]) -> Iterator[Named]:
     """`home` is the set that holds the member. `followed` has the groups and subjects whose signed runs are taken."""
     digest, ledger = member.digest, judge.ledger
     if member.type == "manifest" and not member.kind.startswith("invalid "):
@@ -63,28 +68,24 @@ def _needs(judge: Judge, home: View, member: Member, followed: set[tuple[bytes, 
         yield from ((each, "signature") for each in ledger.signatures_of(digest))
     elif member.kind == "signature" and judge.view.member(digest, "signature"):
         yield ledger.signature(digest).statement, "statement"
-    elif member.kind in RUN_KINDS and (run := home.run(digest)) and (run.group, run.subject) not in followed:
-        followed.add((run.group, run.subject))
+    elif member.kind in RUN_KINDS and (run := home.run(digest)) and _alike(run) not in followed:
+        followed.add(_alike(run))
         for other, _ in judge.alike(home.group(run.group), run.subject):
             if ledger.run_signatures(other.digest):
                 yield other.digest, "manifest"
 
 
-def batches(entries: Iterable[Listed]) -> list[tuple[Source, list[Listed]]]:
-    """By source, which entries keep."""
-    found: dict[str, tuple[Source, list[Listed]]] = {}
-    for each in entries:
-        found.setdefault(repr(each.source), (each.source, []))[1].append(each)
-    return list(found.values())
+def _alike(run: Run) -> bytes:
+    return run.group + to_raw(run.subject)
 
 
 def commit(
-    transaction: Transaction, ref: str, entries: Iterable[Listed], *, selected_from: str, author: str, message: str
+    transaction: Transaction, ref: str, view: View, members: Iterable[Named], *, author: str, message: str
 ) -> tuple[str | None, int]:
-    """Grows a ref by entries of objects that the store holds. Returns the commit, if any, and how many are new."""
+    """Grows a ref by members of `view`, which keep their sources. Returns the commit, if any, and how many are new."""
     builder = CommitBuilder(transaction, ref)
-    for source, listed in batches(entries):
-        for each in listed:
-            builder.add_held(each.line)
+    for source, listed in view.by_source(members):
+        for _, line in listed:
+            builder.add_held(line)
         builder.end_batch(source)
-    return builder.finish(author, message, selected_from=selected_from), builder.added
+    return builder.finish(author, message, selected_from=view.head), builder.added

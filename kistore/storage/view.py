@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+from array import array
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -157,6 +158,21 @@ class View:
             for place, origin in self._origins(at >> SHIFT).items()
         }
         return [found[place] for place in sorted(found)]
+
+    def by_source(self, members: Iterable[tuple[str, str]]) -> Iterator[tuple[Source, Iterator[tuple[Entry, bytes]]]]:
+        """The entry to show, and its line, for each digest and type that the set holds. They come as stored."""
+        found: dict[bytes, tuple[Source, array[int]]] = {}
+        for digest, kind in members:
+            for at in self._entry_ids(digest, kind)[:1]:
+                origins = self._origins(at >> SHIFT)
+                source = origins[min(origins)][2]
+                found.setdefault(msgspec.json.encode(source), (source, array("q")))[1].append(at)
+        for source, ids in found.values():
+            yield source, map(self._entry_and_line, array("q", sorted(ids)))
+
+    def _entry_and_line(self, at: int) -> tuple[Entry, bytes]:
+        (raw,) = self._db.execute("SELECT digest FROM entries WHERE id = ?", (at,)).fetchone()
+        return self._entry(at, from_raw(raw)), self.line(at)
 
     def sources(self, digest: str) -> list[Source]:
         """Those of `listed`, without reading the entries."""

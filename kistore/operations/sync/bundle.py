@@ -7,7 +7,7 @@ from pathlib import Path
 from kistore.errors import InputError
 from kistore.model import limits, refs
 from kistore.model.digests import digest_of
-from kistore.model.history import Batch, Listed
+from kistore.model.history import Batch
 from kistore.operations import destinations, finding
 from kistore.operations.sync import ancestry, packing
 from kistore.operations.sync.results import Bundled
@@ -63,22 +63,23 @@ def _selection(view: View, runs: Sequence[str], author: str, folder: Path) -> tu
     from kistore.operations import selection
 
     chosen = list(dict.fromkeys(finding.run(view, text).digest for text in runs))
-    listed, made, batches = selection.closure(view, chosen), [], []
-    for source, members in selection.batches(listed):
-        listings = list(_listings(members))
+    held, made, batches = list[tuple[str, str]](), [], []
+    for source, members in view.by_source(selection.closure(view, chosen)):
+        listed = list(members)
+        held += [(entry.type, entry.digest) for entry, _ in listed]
+        listings = list(_listings([line for _, line in listed]))
         made += [("listing", data) for data in listings]
         batches.append(Batch(listings=list(map(digest_of, listings)), source=source))
     commit = committing.encode_commit([], batches, author, f"Select {len(chosen):,} run(s)", view.head)
-    held = [(each.entry.type, each.entry.digest) for each in listed]
     return packing.pack_objects(view.snapshot, held, [*made, ("commit", commit)], folder), digest_of(commit)
 
 
-def _listings(members: list[Listed]) -> Iterator[bytes]:
+def _listings(entries: list[bytes]) -> Iterator[bytes]:
     data, lines = bytearray(), 0
-    for member in members:
+    for entry in entries:
         if lines == _LISTING_LINES or len(data) >= limits.MIB:
             yield bytes(data)
             data, lines = bytearray(), 0
-        data += member.line + b"\n"
+        data += entry + b"\n"
         lines += 1
     yield bytes(data)
