@@ -1,8 +1,10 @@
 """`compare`: whether two names are sets or runs."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
-from kistore.errors import InputError, NotFoundError
+from kistore.errors import Fault, InputError, NotFoundError
+from kistore.model.digests import short
 from kistore.model.ranking import Run
 from kistore.operations import finding
 from kistore.operations.compare_results import RunComparison, SetComparison
@@ -24,6 +26,8 @@ def compare(
     metric: str | None,
     min_evidence: str | None,
 ) -> RunComparison | SetComparison:
+    if ref is not None:
+        finding.head(snapshot, ref)
     (view_a, a), (view_b, b) = (_find(snapshot, name, ref) for name in names)
     if a is None and b is None:
         if force or metric:
@@ -44,15 +48,19 @@ def _find(snapshot: Snapshot, name: str, ref: str | None) -> tuple[View, Run | N
     except NotFoundError as error:
         refs_advice = error.advice
     own_ref, colon, rest = name.partition(":")
-    places = [(ref, name), *[(own_ref, rest)] * bool(colon)]
-    if ref is None:
-        places += [(each, name) for each in sorted(snapshot.state.refs)]
-    else:
-        finding.head(snapshot, ref)
+    named = next(_runs(snapshot, [(ref, name), *[(own_ref, rest)] * bool(colon)]), None)
+    elsewhere: list[tuple[str | None, str]] = [(each, name) for each in sorted(snapshot.state.refs) if ref is None]
+    found = [named] if named else list(_runs(snapshot, elsewhere))
+    if not found:
+        raise NotFoundError(f"no ref, commit or run is called {name!r}", f"{refs_advice} `kistore ls` lists the runs.")
+    if len({run.digest for _, _, run in found}) > 1:
+        faults = [Fault(f"{place}:{short(run.digest)}", code="AMBIGUOUS") for place, _, run in found]
+        raise InputError(f"{name} is ambiguous: it names different runs in several refs", "Use one of these.", faults)
+    return found[0][1:]
+
+
+def _runs(snapshot: Snapshot, places: list[tuple[str | None, str]]) -> Iterator[tuple[str | None, View, Run]]:
     for place, text in places:
-        try:
+        with contextlib.suppress(NotFoundError):
             view = finding.view(snapshot, place)
-            return view, finding.run(view, text)
-        except NotFoundError:
-            continue
-    raise NotFoundError(f"no ref, commit or run is called {name!r}", f"{refs_advice} `kistore ls` lists the runs.")
+            yield place, view, finding.run(view, text)

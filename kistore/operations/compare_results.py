@@ -27,6 +27,7 @@ class RunComparison(Result, kw_only=True):
     verdict: str | None  # regression, gain, unchanged, or undirected where the unit has no direction
     within_noise: bool
     threshold: float
+    gated: bool
     differences: list[FieldDifference]
 
 
@@ -47,6 +48,7 @@ class Pair(Result, kw_only=True, gc=False):
     comparison_key: str | None
     name: str  # the workload's title
     hardware: str
+    topology: str  # for serving, how many accelerators and nodes
     protocol: str  # its title
     metric: str
     a: ComparedRun | None
@@ -67,7 +69,7 @@ class SetComparison(Result, kw_only=True):
     threshold: float
     gated: bool
     paired: int = 0  # regressions, gains and unchanged
-    same: int = 0  # keys whose latest run is one and the same in both, which are not among the paired
+    same: int = 0  # keys whose latest run in B is one that it shares with A, which are not among the paired
     geometric_mean: float | None = None  # of the paired runs' speedups
     regressions: list[Pair] = []  # the worst first
     gains: list[Pair] = []  # the best first
@@ -78,5 +80,6 @@ class SetComparison(Result, kw_only=True):
     fixed: list[Pair] = []
     only_in_a: list[Pair] = []
     only_in_b: list[Pair] = []
+    passed_over: list[Pair] = []  # runs that only B has, which are not its latest eligible ones
     unpaired_because: str | None = None  # where nothing was paired
     differences: list[FieldDifference] = []  # between a benchmark only in a and its like only in b

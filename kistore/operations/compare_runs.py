@@ -72,6 +72,7 @@ def compare_runs(
         verdict=found.verdict if found else None,
         within_noise=bool(found and found.within_noise),
         threshold=gate.threshold,
+        gated=gate.fail_above is not None,
         differences=differences,
     )
 

@@ -1,73 +1,20 @@
 """`compare` of two sets: the latest eligible run of each key, side by side, and the gate for CI."""
 
-import functools
 import heapq
 import itertools
-from collections.abc import Iterator
-from datetime import datetime
-from hashlib import sha256
-from typing import NamedTuple
 
 import msgspec
 
-from kistore.model import comparison, ranking
+from kistore.model import comparison, ranking, units
 from kistore.model.change import Value, geometric_mean
 from kistore.model.comparison import Basis
 from kistore.model.ranking import Standing, moment
 from kistore.operations.compare_results import ComparedRun, FieldDifference, Pair, SetComparison
 from kistore.operations.compare_runs import Gate, differences_between
+from kistore.operations.compare_sides import IMPLAUSIBLE, Side, case_of, compared
 from kistore.operations.group_facts import Describer
 from kistore.operations.standing import Judge
 from kistore.storage.view import Group
-
-
-class _Latest(NamedTuple):
-    at: datetime
-    group: bytes
-    run: ComparedRun
-
-
-class _Side:
-    """A set's failures. A failed run has no metric and so a key of its own: it is matched by the rest of the key."""
-
-    def __init__(self, judge: Judge, min_evidence: str | None) -> None:
-        self.judge, self._level = judge, min_evidence or "reported"
-        self.has_eligible = False
-        self._passed: dict[bytes, tuple[datetime, bytes]] = {}
-        self._failed: dict[bytes, _Latest] = {}
-
-    def groups(self) -> Iterator[tuple[Group, list[Standing]]]:
-        """Each with its eligible runs, where it has any."""
-        for group, standings in self.judge.groups():
-            case = _case(group.basis)
-            for each in standings:
-                at = moment(each.run.observed_at)
-                if each.corrected:
-                    continue
-                if not each.run.passed or each.excluded == "IMPLAUSIBLE_VALUE":
-                    if case not in self._failed or at > self._failed[case].at:
-                        self._failed[case] = _Latest(at, group.id, _compared(each))
-                elif case not in self._passed or at > self._passed[case][0]:
-                    self._passed[case] = at, group.id
-            if eligible := [each for each in standings if not each.excluded and each.reaches(self._level)]:
-                self.has_eligible = True
-                yield group, eligible
-
-    @functools.cached_property
-    def failing(self) -> dict[bytes, _Latest]:
-        """Once `groups` is spent: the benchmarks with a failure that no later run has mended."""
-        return {
-            case: latest
-            for case, latest in self._failed.items()
-            if case not in self._passed or self._passed[case][0] <= latest.at
-        }
-
-    def last_pass(self, case: bytes) -> ComparedRun | None:
-        if case not in self._passed:
-            return None
-        standings = self.judge.group(self.judge.view.group(self._passed[case][1]))
-        passed = [each for each in standings if each.run.passed and not each.corrected]
-        return _compared(max(passed, key=lambda each: moment(each.run.observed_at)))
 
 
 def compare_sets(
@@ -84,10 +31,9 @@ def compare_sets(
         threshold=gate.threshold,
         gated=gate.fail_above is not None,
     )
-    pairing = _Pairing(result, judges, gate, min_evidence)
-    pairing.fill()
+    _Pairing(result, judges, gate, min_evidence).fill()
     if result.gated:
-        result.reasons = _reasons(result, pairing.has_backdated)
+        result.reasons = _reasons(result)
         result.ok = not result.reasons
     return result
 
@@ -95,10 +41,11 @@ def compare_sets(
 class _Pairing:
     def __init__(self, result: SetComparison, judges: tuple[Judge, Judge], gate: Gate, level: str | None) -> None:
         self._result, self._gate, self._level = result, gate, level
-        self._sides = _Side(judges[0], level), _Side(judges[1], level)
+        self._sides = Side(judges[0], level), Side(judges[1], level, judges[0].view)
         self._describers = Describer(judges[0].view), Describer(judges[1].view)
         self._alone: tuple[list[tuple[Basis, Pair]], list[tuple[Basis, Pair]]] = [], []
-        self.has_backdated = False  # B has a run of its own that is older than one that it shares with A
+        self._inherited: list[tuple[Group, dict[int, Standing]]] = []  # where B's latest is an earlier run of A's
+        self._judged: set[bytes] = set()  # the cases where a run of B's own is in some list
 
     def fill(self) -> None:
         result = self._result
@@ -106,11 +53,17 @@ class _Pairing:
         walks = [zip(side.groups(), itertools.repeat(at)) for at, side in enumerate(self._sides)]
         for _, both in itertools.groupby(heapq.merge(*walks, key=_group_id), _group_id):
             self._pair({at: found for found, at in both})
+        if self._sides[1].own:  # B is a branch, and answers only for its own runs.
+            result.same += len(self._inherited)
+        else:  # B is an earlier state of A.
+            for group, chosen in self._inherited:
+                self._list(1, group, chosen)
         explained = self._failures()
+        self._pass_over()
         for alone in self._alone:
-            alone[:] = [(basis, pair) for basis, pair in alone if not explained or _case(basis) not in explained]
+            alone[:] = [(basis, pair) for basis, pair in alone if not explained or case_of(basis) not in explained]
         result.only_in_a, result.only_in_b = ([pair for _, pair in alone] for alone in self._alone)
-        for pairs in (result.unchanged, result.undirected, result.only_in_a, result.only_in_b):
+        for pairs in (result.unchanged, result.undirected, result.only_in_a, result.only_in_b, result.passed_over):
             pairs.sort(key=_by_name)
         result.regressions.sort(key=lambda pair: (pair.speedup or 0, _by_name(pair)))
         result.gains.sort(key=lambda pair: (1 / pair.speedup if pair.speedup else 0, _by_name(pair)))
@@ -126,15 +79,26 @@ class _Pairing:
         group = found[side][0]
         if len(chosen) == 2 and chosen[0].run.digest == chosen[1].run.digest:
             self._result.same += 1
-            old, new = ({each.run.digest for each in found[at][1]} for at in (0, 1))
-            self.has_backdated |= not new <= old
-            return
-        figures = {at: self._figures(at, group, each) for at, each in chosen.items()}
+        elif len(chosen) == 2 and not self._sides[1].is_own(chosen[1].run.digest):
+            self._inherited.append((group, chosen))
+        else:
+            if 1 in chosen and (0 in chosen or self._sides[1].is_own(chosen[1].run.digest)):
+                self._judged.add(case_of(group.basis))
+            self._list(side, group, chosen)
+
+    def _list(self, side: int, group: Group, chosen: dict[int, Standing]) -> None:
+        """`side` is the set that describes the group."""
+        result, figures = self._result, {at: self._figures(at, group, each) for at, each in chosen.items()}
         for metric in figures[side]:
             a, b = (figures[at][metric] if at in figures else None for at in (0, 1))
             pair = self._described(side, group, a, b, metric)
-            if a is None or b is None:
+            failed_before = a is not None and a.status == IMPLAUSIBLE
+            if b and b.status == IMPLAUSIBLE:
+                (result.still_failing if failed_before else result.new_failures).append(pair)
+            elif a is None or b is None:
                 self._alone[side].append((group.basis, pair))
+            elif failed_before:
+                result.fixed.append(pair)
             else:
                 self._judge(pair, a, b)
 
@@ -144,17 +108,20 @@ class _Pairing:
         tied = [each for each in standings if moment(each.run.observed_at) == newest]
         if len(tied) == 1 or at == 0:
             return tied[0]
-        return next((each for each in tied if not self._sides[0].judge.view.holds(each.run.digest)), tied[0])
+        return next((each for each in tied if self._sides[1].is_own(each.run.digest)), tied[0])
 
     def _figures(self, at: int, group: Group, standing: Standing) -> dict[str, ComparedRun]:
         """By metric. Only a serving run has more than one."""
-        run = _compared(standing)
+        run = compared(standing)
         if standing.run.value is not None:
             return {group.basis.metric.replace("·", ":"): run}
         measurements = self._sides[at].judge.view.snapshot.manifest(run.digest).spec.measurements
         return {
             comparison.metric_name(each).replace("·", ":"): msgspec.structs.replace(
-                run, value=float(each.value), unit=each.unit
+                run,
+                status=IMPLAUSIBLE if each.value <= 0 and units.measure(each.unit).is_time else run.status,
+                value=float(each.value),
+                unit=each.unit,
             )
             for each in reversed(measurements)
         }
@@ -165,6 +132,7 @@ class _Pairing:
             comparison_key=group.key,
             name=about.title,
             hardware=about.hardware,
+            topology=about.topology,
             protocol=about.protocol,
             metric=metric,
             a=a,
@@ -185,6 +153,8 @@ class _Pairing:
         explained = set()
         for case in old.failing.keys() | new.failing.keys():
             before, after = old.failing.get(case), new.failing.get(case)
+            if before and after and old.also_passes(case) and not new.also_passes(case):
+                before = None if new.is_own(after.run.digest) else before  # What did pass in A has stopped passing.
             a = before.run if before else old.last_pass(case)
             b = after.run if after else new.last_pass(case)
             at, latest = (1, after) if after else (0, before)
@@ -195,12 +165,23 @@ class _Pairing:
             if b is None:
                 self._alone[0].append((group.basis, pair))
                 continue
+            if new.is_own(b.digest):
+                self._judged.add(case)
+            elif new.own and not (before and after):
+                continue  # A has moved on from a run that the branch inherited.
             into.append(pair)
             if not (before and after):
                 explained.add(case)
         for pairs in (result.new_failures, result.still_failing, result.fixed):
             pairs.sort(key=_by_name)
         return explained
+
+    def _pass_over(self) -> None:
+        """So that no benchmark that B ran goes unmentioned."""
+        for case, latest in self._sides[1].own.items():
+            if case not in self._judged:
+                group = self._sides[1].judge.view.group(latest.group)
+                self._result.passed_over.append(self._described(1, group, None, latest.run, group.basis.metric))
 
     def _likely_cause(self) -> list[FieldDifference]:
         """From the first workload that each set ran in a way of its own. Of its ways, the two most alike."""
@@ -229,40 +210,24 @@ class _Pairing:
         if result.differences:
             parts = dict.fromkeys(each.part for each in result.differences)
             return f"the sets ran the same workloads with another {' and '.join(parts)}"
+        if result.new_failures or result.still_failing or result.fixed:
+            return "no benchmark has a new measurement on both sides"
         if result.same:
-            return f"{result.b} has no newer run of any benchmark in {result.a}"
+            return f"{result.b} has no newer eligible run of any benchmark in {result.a}"
         return "the sets have no workload in common"
 
 
-def _reasons(result: SetComparison, has_backdated: bool) -> list[str]:
+def _reasons(result: SetComparison) -> list[str]:
     reasons = []
     if number := len(result.regressions):
         reasons.append(f"{number:,} regression{'s' * (number > 1)} of more than {result.threshold:g}%")
     if number := len(result.new_failures):
         reasons.append(f"{number:,} new failure{'s' * (number > 1)}")
     # Runs that both sets hold would pass any gate, so they pass it only when they are all that there is.
-    identical = result.same and not (result.only_in_a or result.only_in_b or result.undirected or has_backdated)
+    identical = result.same and not (result.only_in_a or result.only_in_b or result.undirected or result.passed_over)
     if not result.paired and not identical:
         reasons.append(f"nothing could be paired: {result.unpaired_because}")
     return reasons
-
-
-def _compared(standing: Standing) -> ComparedRun:
-    run = standing.run
-    return ComparedRun(
-        digest=run.digest,
-        status="implausible_value" if standing.excluded == "IMPLAUSIBLE_VALUE" else run.status,
-        value=run.value,
-        unit=run.unit,
-        interval=run.interval,
-        observed_at=run.observed_at,
-        evidence=standing.evidence,
-        contradicted=standing.contradicted,
-    )
-
-
-def _case(basis: Basis) -> bytes:
-    return sha256(msgspec.json.encode(msgspec.structs.replace(basis, metric=""))).digest()[:16]
 
 
 def _group_id(walked: tuple[tuple[Group, list[Standing]], int]) -> bytes:

@@ -1,6 +1,7 @@
 """What people call a comparison group: its workload, operation and hardware."""
 
 import functools
+import re
 from typing import NamedTuple
 
 from kistore.model.comparison import Basis, KernelBasis
@@ -20,6 +21,7 @@ class GroupFacts(NamedTuple):
     hardware: str
     architecture: str
     protocol: str
+    topology: str = ""  # for serving, how many accelerators and nodes
 
 
 class Describer:
@@ -53,9 +55,8 @@ class Describer:
             return GroupFacts(
                 title, workload, *operation, *self._hardware(links["environment"]), self.title(links["protocol"])
             )
-        return GroupFacts(
-            title, workload, self.title(links["model"]), "serving", _accelerators(basis.topology), "", basis.protocol
-        )
+        hardware, size = _topology(basis.topology)
+        return GroupFacts(title, workload, self.title(links["model"]), "serving", hardware, "", basis.protocol, size)
 
     def _read_operation(self, link: Link) -> tuple[str, str]:
         if not self._view.target(link):
@@ -69,8 +70,18 @@ class Describer:
         return hardware.product, hardware.architecture
 
 
-def _accelerators(topology: str) -> str:
-    """The model in `vendor/model/8x1/interconnect`, where a model or an interconnect may hold a slash too."""
-    parts = topology.split("/")
-    size = next(at for at, part in enumerate(parts) if at > 1 and all(map(str.isdigit, part.split("x", 1))))
-    return "/".join(parts[1:size])
+def setting(basis: Basis) -> dict[str, str]:
+    """What a group's runs share beside the manifests that they link to."""
+    if isinstance(basis, KernelBasis):
+        return {}
+    hardware, size = _topology(basis.topology)
+    return {"hardware": hardware, "topology": size, "harness": basis.protocol, "quality": basis.quality_policy}
+
+
+def _topology(key: str) -> tuple[str, str]:
+    """The model and the rest of `vendor/model/8x1/interconnect`. A model or an interconnect may hold a slash too."""
+    parts = key.split("/")
+    at = next(at for at, part in enumerate(parts) if at > 1 and re.fullmatch("[0-9]+x[0-9]+", part))
+    (each, nodes), interconnect = parts[at].split("x"), "/".join(parts[at + 1 :])
+    size = f"{nodes} node{'s' * (nodes != '1')} of {each} accelerator{'s' * (each != '1')}"
+    return "/".join(parts[1:at]), size + f", {interconnect}" * (interconnect != "unspecified")

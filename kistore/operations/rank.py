@@ -6,6 +6,7 @@ from kistore.errors import InputError
 from kistore.model import comparison, ranking, units
 from kistore.model.comparison import KernelBasis
 from kistore.model.ranking import Run
+from kistore.operations.group_facts import setting
 from kistore.operations.items import RunItem, run_item
 from kistore.operations.results import Result
 from kistore.operations.standing import Judge
@@ -24,6 +25,7 @@ class Ranking(Result, kw_only=True):
     lower_is_better: bool | None  # None where the unit does not say, and then no run has a rank
     source_native: bool  # so that only equal values tie
     links: dict[str, str]  # by role, the title of each manifest that the group shares; its digest if not held
+    setting: dict[str, str]  # for serving, the rest that it shares: hardware, topology, harness and quality
     runs: list[RankedRun]
 
 
@@ -51,6 +53,7 @@ def rank(judge: Judge, group: Group, *, metric: str | None = None, min_evidence:
         lower_is_better=units.measure(unit).lower_is_better if unit else None,
         source_native=any(run.source_native for run in ranked),
         links={link.role: title(view, link.digest) or link.digest for link in basis.links()},
+        setting=setting(basis),
         runs=[
             RankedRun(
                 **msgspec.structs.asdict(run_item(view, group, each)),

@@ -150,6 +150,7 @@ def _tables(found: SetComparison, everything: bool, most: int | None) -> Iterato
         ("Changed, in a unit with no known direction", found.undirected, False),
         (f"Only in {found.a}", found.only_in_a, False),
         (f"Only in {found.b}", found.only_in_b, False),
+        (f"Passed over in {found.b}: older than a shared run, or not eligible", found.passed_over, False),
         ("Unchanged", found.unchanged if everything else [], False),
     ]
     every = [pair for _, pairs, _ in sections for pair in pairs] + found.unchanged
@@ -166,8 +167,8 @@ def _tables(found: SetComparison, everything: bool, most: int | None) -> Iterato
             )
 
 
-def _qualifiers(pair: Pair) -> tuple[str, str, str]:
-    return pair.hardware, pair.protocol, "" if pair.metric == "none" else pair.metric.split(":")[0]
+def _qualifiers(pair: Pair) -> tuple[str, ...]:
+    return pair.hardware, pair.topology, pair.protocol, "" if pair.metric == "none" else pair.metric.split(":")[0]
 
 
 def _row(pair: Pair, varying: list[bool]) -> list[str]:
@@ -179,7 +180,7 @@ def _row(pair: Pair, varying: list[bool]) -> list[str]:
         " · ".join(filter(None, name)),
         _result(pair.a, digits),
         _result(pair.b, digits),
-        "" if pair.change_percent is None else f"{pair.change_percent:+,.{1 + (abs(pair.change_percent) < 10)}f}%",
+        "" if pair.change_percent is None else f"{pair.change_percent:+z,.{1 + (abs(pair.change_percent) < 10)}f}%",
         _times(pair.speedup) if pair.speedup else "",
         _range(pair.interval) if pair.interval else "",
         short(run.digest) if run else "",
@@ -219,7 +220,7 @@ def _of_sets(found: SetComparison) -> list[str]:
     if found.geometric_mean:
         sentences.append(f"Geometric mean speedup of B over A: {_times(found.geometric_mean)}.")
     if found.same:
-        sentences.append(f"{count(found.same, 'benchmark has', 'benchmarks have')} the same latest run in both.")
+        sentences.append(f"For {count(found.same, 'benchmark')}, B's latest run is one that A has too.")
     return sentences
 
 
@@ -258,9 +259,15 @@ def _of_runs(found: RunComparison) -> list[str]:
 def _verdict(found: RunComparison | SetComparison) -> str | None:
     if found.reasons:
         return f"Failed: {'; '.join(found.reasons)}."
-    if isinstance(found, SetComparison) and found.gated:
-        return f"Passed: no regression of more than {found.threshold:g}%, and no new failure."
-    return None
+    if not found.gated:
+        return None
+    passed = f"Passed: no regression of more than {found.threshold:g}%"
+    if isinstance(found, RunComparison):
+        return f"{passed}{', by a forced ratio' * found.forced}."
+    left = sum(map(len, (found.only_in_a, found.only_in_b, found.passed_over, found.undirected)))
+    return f"{passed}, and no new failure." + f" {count(left, 'benchmark was', 'benchmarks were')} not judged." * bool(
+        left
+    )
 
 
 def _differences_title(found: RunComparison | SetComparison) -> str:

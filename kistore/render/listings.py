@@ -74,6 +74,7 @@ def ranking(group: Ranking) -> Iterator[str]:
         (role, f"not held ({short(name)})" if name.startswith("sha256:") else safe(name))
         for role, name in group.links.items()
     ]
+    about += [(name, safe(text)) for name, text in group.setting.items()]
     metric = group.metric.replace("·", ":").split(":")
     about.append(
         ("metric", "none" if len(metric) < 2 else f"{metric[0]} ({metric[1]}), {direction[group.lower_is_better]}")

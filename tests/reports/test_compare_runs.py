@@ -157,3 +157,16 @@ def test_control_codes_stay_text(store, cli):
     for flags in ((), ("--markdown",)):
         out = cli("compare", "run-old", "run-new", *flags, code=1).out
         assert out.count(r"\x1b[31mred\x07\u202eflip\x9b") == 2 and out.replace("\n", "").isprintable()
+
+
+def test_a_name_that_refs_disagree_on_is_ambiguous(store, cli):
+    bench = Bench()
+    add(store, bench, bench.run("old", 100))
+    runs = [bench.run("new", ns) for ns in (100, 900)]
+    for at, run in enumerate(runs):
+        add(store, bench, run, ref=f"pr-{at}")
+    refusal = cli("compare", "run-old", "run-new", code=2).err
+    assert all(f"pr-{at}:{digest(run)[7:19]}" in refusal for at, run in enumerate(runs))
+    passed = cli("compare", "run-old", "pr-0:run-new", "--fail-above", 5).out
+    assert passed.endswith("Passed: no regression of more than 5%.\n")
+    assert "no ref or commit is called 'typo'" in cli("compare", "main", "pr-0", "--ref", "typo", code=2).err

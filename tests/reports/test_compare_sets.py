@@ -132,7 +132,72 @@ def test_a_run_dated_before_the_baseline_does_not_slip_through(store):
     store.ref_set("pr", "main")
     add(store, bench, bench.run("new", 900), ref="pr")
     assert store.compare("main", "pr", fail_above=5).reasons == [
-        "nothing could be paired: pr has no newer run of any benchmark in main"
+        "nothing could be paired: pr has no newer eligible run of any benchmark in main"
+    ]
+
+
+def branched(store, bench, *runs):
+    """main and pr share these runs."""
+    add(store, bench, *runs)
+    store.ref_set("pr", "main")
+
+
+@pytest.mark.parametrize("newer", [{"ns": 101}, {"ns": 10}, {"status": "timeout"}])
+def test_a_branch_is_not_judged_by_what_it_inherits_once_main_moves_on(store, newer):
+    bench, elsewhere = Bench(), Bench()
+    elsewhere.environment["spec"]["software"]["driver"] = "580.1"
+    branched(store, bench, bench.run("old", 100))
+    add(store, elsewhere, elsewhere.run("new", 900, at=LATER), ref="pr")
+    add(store, bench, bench.run("newer", at=LATER, **newer))
+    found = store.compare("main", "pr", fail_above=5)
+    assert (found.ok, found.paired, found.same, found.fixed) == (False, 0, 1, [])
+
+
+def test_a_failure_that_main_has_mended_is_not_the_branchs(store):
+    bench, other = Bench(), Bench("other")
+    add(store, other, other.run("old", 100))
+    branched(store, bench, bench.run("old", status="timeout"))
+    add(store, bench, bench.run("mended", 100, at=LATER))
+    add(store, other, other.run("new", 100, at=LATER), ref="pr")
+    assert store.compare("main", "pr", fail_above=5).ok
+
+
+def test_an_earlier_state_of_the_baseline_is_still_paired(store):
+    bench = Bench()
+    branched(store, bench, bench.run("old", 100))
+    add(store, bench, bench.run("newer", 50, at=LATER))
+    assert [each.speedup for each in store.compare("main", "pr").regressions] == [0.5]
+
+
+@pytest.mark.parametrize("own", [{"ns": 900}, {"status": "runtime_error"}, {"at": "2026-08-03T00:00:00Z", "ns": None}])
+def test_a_run_of_the_branch_that_is_not_judged_is_named(store, cli, own):
+    bench, other = Bench(), Bench("other")
+    add(store, other, other.run("old", 100))
+    branched(store, bench, bench.run("old", 100, at=LATER))
+    add(store, bench, run := bench.run("new", **own), ref="pr")
+    found = store.compare("main", "pr", fail_above=5)
+    assert not found.ok and [each.b.digest for each in found.passed_over] == [digest(run)]
+    add(store, other, other.run("new", 100, at=LATER), ref="pr")
+    out = cli("compare", "main", "pr", "--fail-above", 5).out
+    assert digest(run)[7:19] in out and out.endswith("1 benchmark was not judged.\n")
+
+
+@pytest.mark.parametrize(("mine", "ok"), [({"status": "runtime_error"}, False), ({"ns": 100}, True)])
+def test_a_rivals_failure_in_the_baseline_excuses_nothing(store, mine, ok):
+    bench, other = Bench(), Bench("other")
+    for ref, at, fields in (("main", "2026-08-01T12:00:00Z", {"ns": 100}), ("pr", LATER, mine)):
+        add(store, bench, bench.run("mine", at=at, **fields), bench.run("rival", at=at, status="timeout"), ref=ref)
+        add(store, other, other.run("mine", 100, at=at), ref=ref)
+    assert store.compare("main", "pr", fail_above=5).ok == ok
+
+
+def test_a_serving_time_of_zero_is_a_failure(store):
+    store.add(stream(serving("a", ttft=(10, "ms"), rate=(9, "qps"))))
+    store.add(stream(serving("b", ttft=(0, "ms"), rate=(9, "qps"))), ref="pr")
+    found = store.compare("main", "pr", fail_above=5)
+    assert (found.reasons, found.gains) == (["1 new failure"], [])
+    assert [(each.metric, each.topology) for each in store.compare("pr", "main").fixed] == [
+        ("ttft:mean", "1 node of 8 accelerators")
     ]
 
 
