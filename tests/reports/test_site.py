@@ -243,3 +243,28 @@ def test_an_audit_is_one_file_with_its_findings(store, cli, of_run):
     assert page.addresses() == [("link", "data:,")] and not page.all("script") and "url(" not in page.source
     assert "cannot write no/audit.html" in cli("audit", "--html", "no/audit.html", code=2).err
     assert sorted(os.listdir()) == [".kistore", "audit.html"]
+
+
+def test_a_filter_that_matches_nothing_leaves_the_site(store, cli, tmp_path):
+    bench = Bench()
+    add(store, bench, bench.run("one", 5))
+    cli("site", "out")
+    before = files(tmp_path / "out")
+    assert "no run in main passes the filters" in cli("site", "out", "--hardware", "H1000", code=2).err
+    assert files(tmp_path / "out") == before
+
+
+def test_a_filtered_site_does_not_claim_the_groups_record(store, cli, tmp_path):
+    bench = Bench()
+    add(store, bench, bench.run("quick", 5), bench.run("slow", 50))
+    cli("site", "out", "run-slow")
+    assert "the best here is rank 2" in (tmp_path / "out/index.html").read_text()
+    assert "among the runs on this site" in (tmp_path / f"out/groups/{bench.key()[7:]}.html").read_text()
+
+
+def test_serving_groups_say_their_topology(store, cli, tmp_path):
+    store.add(stream(serving("a", rate=(9, "qps"))))
+    cli("site", "out")
+    pages = [tmp_path / "out/index.html", *(tmp_path / "out/groups").iterdir()]
+    for text in (cli("rank", "a").out, *(each.read_text() for each in pages)):
+        assert "1 node of 8 accelerators" in text and "H100 PCIe/SXM" in text

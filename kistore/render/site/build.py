@@ -13,6 +13,7 @@ from kistore.model.kinds import RUN_KINDS
 from kistore.model.reporter import Reporter
 from kistore.operations import audit_seal, site_folder
 from kistore.operations.filtering import Filters, kinds
+from kistore.operations.ls import selected_groups
 from kistore.operations.site import GroupContent, RunContent, Site, contents, run_address
 from kistore.operations.standing import Judge
 from kistore.operations.testimony import trust_used
@@ -46,6 +47,8 @@ def build(
         raise InputError("that --url cannot be the site's address", advice)
     if not (kinds(filters.kind) or set(RUN_KINDS)) <= set(RUN_KINDS):
         raise InputError("a site has pages for runs and their groups only", "Leave out --kind, or name a kind of run.")
+    if filters != Filters() and not any(selected_groups(judge, filters)):  # A slip must not empty a published site.
+        raise InputError(f"no run in {ref} passes the filters", "Try them with `kistore ls`.")
     now, view = datetime.now(UTC), judge.view
     seal, _ = audit_seal.of_set(view.snapshot.state, ref, view.head, judge.trust, now)
     frame = Frame(

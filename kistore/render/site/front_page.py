@@ -65,8 +65,9 @@ class Front:
     def add_group(self, group: GroupContent) -> None:
         facts, runs = group.facts, group.rankings[0].runs
         best = runs[0] if runs[0].rank and len(group.rankings) == 1 else None
-        about = [facts.family, facts.protocol]
+        about = [facts.family, facts.topology, facts.protocol]
         about += [f"led by {best.label}"] if best and len(runs) > 1 and best.rank == 1 else []
+        about += [f"the best here is rank {best.rank}"] if best and best.rank != 1 else []
         about += ["no run is ranked"] * (not runs[0].rank)
         self.groups.append(
             _Row(

@@ -23,17 +23,19 @@ class _Chart(NamedTuple):
 
 def render(frame: Frame, group: GroupContent) -> str:
     first, facts = group.rankings[0], group.facts
-    summary = [facts.family, facts.hardware, count(len(first.runs), "run")]
+    summary = [facts.family, facts.hardware, facts.topology, count(len(first.runs), "run")]
     summary += [f"{group.unchosen:,} more that this site leaves out"] * bool(group.unchosen)
     shared = [
         *([("operation", facts.operation)] if facts.operation and "model" not in first.links else []),
         *((role, f"not held ({name})" if name.startswith("sha256:") else name) for role, name in first.links.items()),
+        *first.setting.items(),
         ("comparison key", first.comparison_key or "unknown until the workload is held"),
     ]
     return template("group.html").render(
         site=frame,
         root="../",
         facts=facts,
+        is_partial=bool(group.unchosen),
         summary=" · ".join(filter(None, summary)),
         subject="Run" if "model" in first.links else "Implementation",
         charts=list(map(_chart, group.rankings)),
