@@ -68,6 +68,12 @@ def _statuses(*_: object) -> tuple[str, ...]:
     return STATUSES
 
 
+def _formats(*_: object) -> list[str]:
+    from kistore.readers.formats import readers
+
+    return [each.FORMAT for each in readers()]
+
+
 _ARGUMENTS: dict[str, tuple[Offer, ...]] = {
     **dict.fromkeys(("id", "ids", "run", "runs", "old", "new"), (_ids,)),
     **dict.fromkeys(("refs", "target", "other", "seal name", "delete name", "diff a", "diff b"), (_refs,)),
@@ -80,4 +86,5 @@ _OPTIONS: dict[str, tuple[Offer, ...]] = {
     "rerun_of": (_ids,),
     "kind": (_kinds,),
     "status": (_statuses,),
+    "format": (_formats,),
 }

@@ -74,6 +74,15 @@ def whole_file(path: Path) -> Iterator[Sink]:
             stack.close()
 
 
+def file_path(given: str | os.PathLike[str], store: Path) -> Path:
+    if given == "-":
+        raise InputError("this cannot be written to standard output", "Name a file.")
+    if os.fspath(given).endswith(("/", os.sep)):
+        raise InputError(f"{given} names a folder", "Name a file in it.")
+    check_outside(Path(given), store)
+    return Path(given)
+
+
 def check_outside(path: Path, store: Path) -> None:
     if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(store)):
         raise InputError(f"{path} is inside the store", "Pick a path outside it.")

@@ -1,8 +1,11 @@
 """`export`: a set, or part of one, in a form that other tools read."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import IO
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import zstandard
 
 from kistore.errors import InputError
 from kistore.model.reporter import Reporter
@@ -13,6 +16,10 @@ from kistore.operations.standing import Judge
 
 FORMATS = ("jsonl", "csv", "parquet", "submission")
 _BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".yaml": "submission", ".yml": "submission"}
+_COMPRESSORS: dict[str, Callable[[], Any]] = {
+    ".gz": lambda: zlib.compressobj(wbits=31),
+    ".zst": lambda: zstandard.ZstdCompressor(write_checksum=True).compressobj(),
+}
 
 
 def export(
@@ -25,14 +32,22 @@ def export(
     project: str | None = None,
 ) -> Exported:
     check_choice("format", format, FORMATS)
-    format = format or (_BY_SUFFIX.get(to.suffix.lower()) if isinstance(to, Path) else None) or "jsonl"
+    name = PurePath(to.name.lower() if isinstance(to, Path) else "")
+    compressor = _COMPRESSORS.get(name.suffix)
+    format = format or _BY_SUFFIX.get((PurePath(name.stem) if compressor else name).suffix, "jsonl")
     if project is not None and format != "submission":
         raise InputError("--project is for a submission", "Add --format submission, or leave it out.")
     result = Exported(format=format, file=str(to) if isinstance(to, Path) else None)
     with destinations.whole_file(to) if isinstance(to, Path) else destinations.buffered(to) as stream:
-        for piece in _pieces(judge, filters, result, reporter, project):
+        pieces = _pieces(judge, filters, result, reporter, project)
+        for piece in _compressed(pieces, compressor()) if compressor else pieces:
             stream.write(piece)
     return result
+
+
+def _compressed(pieces: Iterator[bytes], compressor: Any) -> Iterator[bytes]:
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
 
 
 def _pieces(

@@ -16,7 +16,7 @@ from kistore.operations.exported import Exported
 from kistore.operations.filtering import Filters, kinds
 from kistore.operations.ls import selected_runs
 from kistore.operations.standing import Judge
-from kistore.storage.view import Group, View
+from kistore.storage.view import Group, Member, View
 
 _NAMED = 10  # runs left out for one reason past this many are only counted
 # JSON allows these raw, and YAML does not, or takes them for line breaks.
@@ -35,7 +35,14 @@ def submission(judge: Judge, filters: Filters, result: Exported, project: str | 
     view = judge.view
     if "BenchmarkRun" not in (kinds(filters.kind) or {"BenchmarkRun"}):
         raise InputError("a submission is made from benchmark runs", "Leave out --kind, or use --format jsonl.")
-    runs, linked = _choose(judge, filters, result)
+    runs, linked, named = _choose(judge, filters, set())
+    # Reading them as stored is several times quicker than by group, and it is rare that one has to go.
+    if unknown := {each.digest for each in _among(view, runs, linked) if not whole(view, each.digest)[1]}:
+        runs, linked, named = _choose(judge, filters, unknown)
+    _report(named, result)
+    if not runs:
+        advice = "A submission holds complete benchmark runs that are neither retracted nor superseded."
+        raise InputError("there is no run to submit", advice, result.warnings)
     projects = _Projects(view, project)
     slugs = {
         each.digest: projects.slug_of(each.digest)
@@ -45,7 +52,7 @@ def submission(judge: Judge, filters: Filters, result: Exported, project: str | 
     beside = functools.lru_cache(maxsize=1024)(lambda digest: whole(view, digest)[0])
 
     def of(*wanted: str) -> Iterator[str]:
-        return (each.digest for each in view.members(*wanted) if each.digest in linked or each.digest in runs)
+        return (each.digest for each in _among(view, runs, linked, *wanted))
 
     def bundle(digest: str) -> bytes:
         spec = view.snapshot.manifest(digest).spec
@@ -74,22 +81,33 @@ def submission(judge: Judge, filters: Filters, result: Exported, project: str | 
     result.runs, result.manifests = len(runs), len(runs) + len(linked) + len(projects.used)
 
 
-def _choose(judge: Judge, filters: Filters, result: Exported) -> tuple[set[str], set[str]]:
-    """The runs to submit, and all that they link to."""
+def _among(view: View, runs: set[str], linked: set[str], *wanted: str) -> Iterator[Member]:
+    return (
+        each
+        for each in view.members(*wanted)
+        if each.type == "manifest" and (each.digest in linked or each.digest in runs)
+    )
+
+
+def _choose(judge: Judge, filters: Filters, unknown: set[str]) -> tuple[set[str], set[str], dict[str, list[str]]]:
+    """The runs to submit, all that they link to, and by reason the runs left out. `unknown` are of a later schema."""
     view, runs, linked = judge.view, set[str](), set[str]()
     named: dict[str, list[str]] = {code: [] for code in _REASONS}
-    is_known = functools.lru_cache(maxsize=1 << 14)(lambda digest: whole(view, digest)[1])
     for group, standings in selected_runs(judge, filters):
         for each in standings:
             needed = set[str]()
             follow(view, [*group.basis.links(), direct_link(each.run.kind, each.run.subject)], needed)
             if code := _obstacle(view, group, each) or (
-                None if all(map(is_known, [each.run.digest, *needed])) else "UNKNOWN_FIELD"
+                None if unknown.isdisjoint([each.run.digest, *needed]) else "UNKNOWN_FIELD"
             ):
                 named[code].append(each.run.digest)
             else:
                 runs.add(each.run.digest)
                 linked |= needed
+    return runs, linked, named
+
+
+def _report(named: dict[str, list[str]], result: Exported) -> None:
     for code, digests in named.items():
         if digests:
             result.left_out += len(digests)
@@ -102,10 +120,6 @@ def _choose(judge: Judge, filters: Filters, result: Exported) -> tuple[set[str],
                 else f"{len(digests):,} runs are left out, as they are"
             )
             result.warnings.append(Fault(f"{subject} {_REASONS[code]}: {listed}", code=code))
-    if not runs:
-        advice = "A submission holds complete benchmark runs that are neither retracted nor superseded."
-        raise InputError("there is no run to submit", advice, result.warnings)
-    return runs, linked
 
 
 def _obstacle(view: View, group: Group, standing: Standing) -> str | None:

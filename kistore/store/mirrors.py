@@ -103,9 +103,10 @@ class Mirrors(Base):
 
     def bundle(self, file: StrPath, *runs: str, ref: str | None = None, since: str | None = None) -> Bundled:
         """Writes a set as one file: all of it, what it gained `since` a commit, or some runs with their chain."""
+        from kistore.operations.destinations import file_path
         from kistore.operations.sync.bundle import bundle
 
-        return bundle(self._repository(), Path(file), runs, ref=ref, since=since, author=self._author)
+        return bundle(self._repository(), file_path(file, self.path), runs, ref=ref, since=since, author=self._author)
 
     def _peer(self, remote: StrPath | None, *, alone: bool = False) -> Peer:
         """A `Path` is never a remote's name."""

@@ -53,8 +53,7 @@ class Reports(Base):
 
         wanted = Filters(words=words, **filters)
         if isinstance(to, str | os.PathLike):
-            to = Path(to)
-            destinations.check_outside(to, self.path)
+            to = destinations.file_path(to, self.path)
         with self._judge(ref) as judge:
             return export(judge, wanted, to, self._reporter, format=format, project=project)
 

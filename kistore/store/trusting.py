@@ -165,9 +165,9 @@ class Trusting(Base):
         from kistore.operations.audit import audit
 
         if html is not None:
-            from kistore.operations.destinations import check_outside
+            from kistore.operations.destinations import file_path
 
-            check_outside(Path(html), self.path)
+            html = file_path(html, self.path)
         result = audit(self._repository(), self._trust(), run, ref=ref, require=require, strict=strict)
         if html is not None:
             from kistore.render.site.audit_page import write_audit

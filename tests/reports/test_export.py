@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import os
@@ -256,3 +257,22 @@ def test_a_link_is_written_through(cli, race, tmp_path):
     (tmp_path / "latest.csv").symlink_to("dated.csv")
     cli("export", "-o", "latest.csv")
     assert (tmp_path / "latest.csv").is_symlink() and (tmp_path / "dated.csv").read_text().count("\n") == 4
+
+
+@pytest.mark.parametrize("ending", ["gz", "zst"])
+def test_an_ending_compresses(store, cli, tmp_path, ending):
+    bench = Bench()
+    add(store, bench, bench.run("one", 5))
+    cli("export", "-o", f"runs.csv.{ending}")
+    with {"gz": gzip, "zst": zstandard}[ending].open(tmp_path / f"runs.csv.{ending}", "rb") as file:
+        assert file.read() == cli("export", "--format", "csv").stdout
+
+
+@pytest.mark.parametrize(
+    "words", [("export", "-o", "new/"), ("audit", "--html", "-"), ("bundle", "-"), ("bundle", "new/")]
+)
+def test_what_is_not_a_files_name_makes_no_file(store, cli, tmp_path, words):
+    bench = Bench()
+    add(store, bench, bench.run("one", 5))
+    assert "Name a file" in cli(*words, code=2).err
+    assert not (tmp_path / words[-1]).exists()

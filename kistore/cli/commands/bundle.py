@@ -20,6 +20,4 @@ def command(file: str, runs: tuple[str, ...], since: str | None) -> None:
     Example:
       kistore bundle paper.kibundle 3fa2c1 91be07
     """
-    if file == "-":
-        raise click.UsageError("a bundle is written to a file, and not to standard output; name one")
     output.result(options.store().bundle(file, *runs, ref=options.ref(), since=since), transfers.bundled)

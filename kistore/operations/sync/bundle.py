@@ -25,7 +25,6 @@ def bundle(
 ) -> Bundled:
     if runs and since is not None:
         raise InputError("--since is for a whole set: chosen runs come with all that they need", "Give one or other.")
-    destinations.check_outside(path, repository.root)
     with destinations.explained(path):
         if path.is_file() and path.stat().st_size and not bundle_file.is_bundle(path):
             raise InputError(f"{path} exists, and is not a bundle", "Pick another name, or remove it first.")
