@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from kistore.model.digests import short
 from kistore.model.links import Link
+from kistore.storage.gaps import groups_with_gaps
 from kistore.storage.view import View
 
 
@@ -13,8 +14,8 @@ def describe(missing: list[Link]) -> str:
 
 
 def incomplete(view: View) -> Iterator[tuple[str, list[Link]]]:
-    for group, runs in view.groups():
-        for run in runs:
+    for group in groups_with_gaps(view):
+        for run in view.runs(group.id):
             if missing := view.missing(run, group):
                 yield run.digest, missing
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from kistore.model.kinds import RUN_KINDS
-from kistore.operations import finding, refs
+from kistore.operations import completeness, finding, refs
 from kistore.operations.refs import NamedRef
 from kistore.operations.results import Result
 from kistore.storage.repository import Repository
@@ -32,10 +32,6 @@ def status(repository: Repository, ref: str | None) -> Status:
         name = finding.default_ref(state) if ref is None else ref
         view = View(snapshot, None) if ref is None and name not in state.refs else finding.view(snapshot, name)
         kinds = Counter(member.kind for member in view.members())
-        groups = incomplete = 0
-        for group, runs in view.groups():
-            groups += 1
-            incomplete += sum(bool(view.missing(run, group)) for run in runs)
         return Status(
             path=str(repository.root),
             format=state.format,
@@ -46,8 +42,8 @@ def status(repository: Repository, ref: str | None) -> Status:
             objects=kinds.total(),
             kinds=dict(sorted(kinds.items())),
             runs=sum(kinds[kind] for kind in RUN_KINDS),
-            groups=groups,
-            incomplete=incomplete,
+            groups=sum(1 for _ in view.groups()),
+            incomplete=sum(1 for _ in completeness.incomplete(view)),
             packs=len(state.packs),
             bytes=sum(pack.size for pack in state.packs),
         )
