@@ -9,7 +9,8 @@ from collections.abc import Callable
 from kistore.errors import DamageError, StoreError
 from kistore.model import facts
 from kistore.model.digests import short, to_raw
-from kistore.operations import gc, impact, recovery, verify
+from kistore.operations import gc, impact, recovery
+from kistore.operations.verify_results import Verified
 from kistore.storage import index, wholeness
 from kistore.storage.repository import Repository
 from kistore.storage.snapshot import Snapshot
@@ -20,14 +21,14 @@ Supply = Callable[[Transaction, set[tuple[str, str]]], None]
 _NAMED = 5
 
 
-def repair(repository: Repository, supply: Supply | None = None) -> list[str]:
-    """Returns what was done."""
+def repair(repository: Repository, check: Callable[[], Verified], supply: Supply | None = None) -> Verified:
+    """`check` is a full `verify`. Returns what it finds once all is mended that can be."""
     repository.require()
     with repository.lock():
         done = recovery.restore_state(repository) if _has_lost_state(repository) else []
         if removed := gc.remove_temporary(repository):
             done.append(f"Removed {removed:,} temporary file(s).")
-        errors = verify.verify(repository).errors
+        errors = (found := check()).errors
         damaged = {finding.pack for finding in errors if finding.pack}
         if any(finding.code == "INDEX_MISMATCH" for finding in errors):
             # Even a wrong index may be all that knows its way around a pack whose footer is damaged.
@@ -37,7 +38,9 @@ def repair(repository: Repository, supply: Supply | None = None) -> list[str]:
             done.append("Built the index again.")
         if damaged or any(finding.code.startswith(("MISSING_", "BROKEN_")) for finding in errors):
             done += _replace(repository, damaged, supply)
-        return done
+    result = check() if errors else found
+    result.repaired = done
+    return result
 
 
 def _has_lost_state(repository: Repository) -> bool:

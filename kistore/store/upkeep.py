@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kistore.errors import InputError
@@ -31,20 +33,18 @@ class Upkeep(Mirrors):
 
         if from_remote is not None and not repair:
             raise InputError("--from is for repairing", "Add --repair.")
-        repaired = self._repair(from_remote, token) if repair else []
-        result = verify(self._repository(), quick=quick, strict=strict, trust_file=self._trust_file)
-        result.repaired = repaired
-        return result
+        check = functools.partial(verify, self._repository(), strict=strict, trust_file=self._trust_file)
+        return self._repair(check, from_remote, token) if repair else check(quick=quick)
 
-    def _repair(self, remote: StrPath | None, token: str | None) -> list[str]:
+    def _repair(self, check: Callable[[], Verified], remote: StrPath | None, token: str | None) -> Verified:
         from kistore.operations.repair import repair
 
         if remote is None:
-            return repair(self._repository())
+            return repair(self._repository(), check)
         from kistore.operations.sync.supply import supply_from
 
         with supply_from(self._peer(remote), self._access(token), self._reporter) as supply:
-            return repair(self._repository(), supply)
+            return repair(self._repository(), check, supply)
 
     def gc(self, remote: StrPath | None = None, *, prune: bool = False) -> Collected:
         """Folds the packs of this store, or of a remote. With `prune`, drops what no ref reaches."""

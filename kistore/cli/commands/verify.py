@@ -9,7 +9,7 @@ from kistore.render import outcomes
 
 
 @click.command("verify")
-@click.option("--quick", is_flag=True, help="Check only the packs' BLAKE3 sums.")
+@click.option("--quick", is_flag=True, help="Check only the packs' BLAKE3 sums. A repair checks everything.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too, such as incomplete runs.")
 @click.option(
     "--repair", is_flag=True, help="First mend store.json, the index and damaged packs, where that can be done."
