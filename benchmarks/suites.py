@@ -121,6 +121,11 @@ def huge(shop, rounds):
     yield Row(f"index size, {HUGE:,}", f"{index / 1e6:.0f} MB", f"its packs: {packs / 1e6:.0f} MB", index / packs, None)
 
 
+def _peaks(commands):
+    for name, command in commands.items():
+        yield Row(f"`{name}` peak memory, {HUGE:,}", "", "", peak_megabytes(command), 600, "MB")
+
+
 def memory(shop, rounds):
     """Peak memory at 1,000,000 objects, and with a 2 GB blob."""
     store, out = shop.store(HUGE), shop.folder / "scratch-out"
@@ -131,8 +136,7 @@ def memory(shop, rounds):
         store, "export", "--format", "parquet", "-o", out.with_suffix(".parquet")
     )
     commands["push"] = shop.on(shop.copy(store), "push", out, before=lambda: remove(out))
-    for name, command in commands.items():
-        yield Row(f"`{name}` peak memory, {HUGE:,}", "", "", peak_megabytes(command), 600, "MB")
+    yield from _peaks(commands)
     blob, holder = shop.folder / "scratch-blob", shop.folder / "scratch-store"
     with open(blob, "wb") as file:
         rng = random.Random(1)
@@ -141,6 +145,30 @@ def memory(shop, rounds):
     yield Row("2 GB blob out, peak memory", "", "", peak_megabytes(shop.on(holder, "cat", blob.name)), 150, "MB")
     os.remove(blob)
     remove(holder)
+
+
+def rarer(shop, rounds):
+    """Peak memory of the other commands that go through a whole set of 1,000,000."""
+    store, out = shop.copy(shop.store(HUGE)), shop.folder / "scratch-out"
+    shop.on(store, "add", shop.lines(CATALOG), "--ref", "other").run()
+
+    def lose_index():
+        for path in store.rglob("index.sqlite*"):
+            path.unlink()
+
+    commands = {
+        "digest": shop.on(store, "digest", shop.lines(HUGE)),
+        "bundle": shop.on(store, "bundle", out.with_suffix(".kibundle")),
+        "diff": shop.on(store, "diff", "main", "other"),
+        "compare": shop.on(store, "compare", "main", "other"),
+        "export --format submission": shop.on(store, "export", "--format", "submission", "--project", "bench"),
+        "site": shop.on(store, "site", out, before=lambda: remove(out)),
+        "publish": shop.on(store, "publish", "public"),
+        "gc --prune": shop.on(store, "gc", "--prune", before=shop.on(store, "ref", "delete", "other").run),
+        "verify --repair": shop.on(store, "verify", "--repair", before=lose_index),
+    }
+    yield from _peaks(commands)
+    remove(out)
 
 
 def flat(shop, rounds):
@@ -174,4 +202,4 @@ def flat(shop, rounds):
             yield Row(f"{name}, {label}", f"{seconds:.3g} s", f"small store: {small:.3g} s", seconds / small, 1.5)
 
 
-SUITES = {suite.__name__: suite for suite in (catalog, reports, large, mirror, huge, flat, memory)}
+SUITES = {suite.__name__: suite for suite in (catalog, reports, large, mirror, huge, flat, memory, rarer)}

@@ -23,6 +23,7 @@ from kistore.errors import StoreError
 _MOST = 8  # past this the parent, which takes every result, is the limit
 _PIPE_BYTES = 1 << 20
 _QUEUED = 5
+_FORKED_BYTES = 128 << 20
 T = TypeVar("T")
 
 #: A module-level function, and its arguments.
@@ -93,7 +94,14 @@ class Pool:
 def _can_fork() -> bool:
     """A lock that another thread holds would stay held in the worker for good."""
     others = [thread for thread in threading.enumerate() if thread is not threading.current_thread()]
-    return sys.platform == "linux" and all(getattr(thread, "allows_fork", False) for thread in others)
+    return sys.platform == "linux" and all(getattr(each, "allows_fork", False) for each in others) and _is_small()
+
+
+def _is_small() -> bool:
+    """A forked worker keeps its own copy of every page that the parent goes on to change."""
+    with suppress(OSError), open("/proc/self/statm", "rb") as file:
+        return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE") <= _FORKED_BYTES
+    return True
 
 
 def _collect(turn: Any) -> Any:

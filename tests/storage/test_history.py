@@ -1,6 +1,7 @@
 """Commits, refs, merges, blobs and folding."""
 
 import io
+import os
 import random
 import shutil
 import threading
@@ -267,3 +268,11 @@ def test_threads_may_share_a_store(store):
     for thread in threads:
         thread.join()
     assert len(names(store)) == len(store.log()) == 8
+
+
+def test_a_large_process_starts_its_workers_afresh(monkeypatch):
+    """Forked ones would each come to hold a copy of it."""
+    monkeypatch.setattr(workers, "_FORKED_BYTES", 1 << 20)
+    monkeypatch.setattr(os, "fork", lambda: pytest.fail("it forked"))
+    with workers.Pool(1) as pool:
+        assert list(pool.run([(os.getppid, ())])) == [os.getpid()]
