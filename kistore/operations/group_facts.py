@@ -56,7 +56,8 @@ class Describer:
                 title, workload, *operation, *self._hardware(links["environment"]), self.title(links["protocol"])
             )
         hardware, size = _topology(basis.topology)
-        return GroupFacts(title, workload, self.title(links["model"]), "serving", hardware, "", basis.protocol, size)
+        protocol = f"{basis.protocol}, quality {basis.quality_policy}"
+        return GroupFacts(title, workload, self.title(links["model"]), "serving", hardware, "", protocol, size)
 
     def _read_operation(self, link: Link) -> tuple[str, str]:
         if not self._view.target(link):

@@ -267,4 +267,4 @@ def test_serving_groups_say_their_topology(store, cli, tmp_path):
     cli("site", "out")
     pages = [tmp_path / "out/index.html", *(tmp_path / "out/groups").iterdir()]
     for text in (cli("rank", "a").out, *(each.read_text() for each in pages)):
-        assert "1 node of 8 accelerators" in text and "H100 PCIe/SXM" in text
+        assert "1 node of 8 accelerators" in text and "H100 PCIe/SXM" in text and "quality" in text
