@@ -1,5 +1,6 @@
 """Harms and forges packs. It follows the specification, and uses none of kistore's own pack code."""
 
+import contextlib
 import hashlib
 import json
 import struct
@@ -64,8 +65,9 @@ def forged(members, alter=lambda directory: None):
         stored = zstandard.compress(content)
         frames.append([kind, len(body), len(stored), len(content), blake3(stored).digest(), 1])
         body, rows = body + stored, rows + struct.pack(">32sI", digest, len(content))
-        if kind == "commit" and content.startswith(b'{"author"'):
-            commits.append([digest, [bytes.fromhex(parent[7:]) for parent in json.loads(content)["parents"]]])
+        if kind == "commit":
+            with contextlib.suppress(ValueError, KeyError, TypeError):  # A broken one is stored, and not in the footer.
+                commits.append([digest, [bytes.fromhex(parent[7:]) for parent in json.loads(content)["parents"]]])
     table = struct.pack(">BI", 0xC6, len(rows)) + rows
     fields = {"commits": commits, "frames": frames, "nonce": b"0" * 16, "table": blake3(table).digest()}
     alter(fields)

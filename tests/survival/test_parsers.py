@@ -18,7 +18,7 @@ import kistore
 from kistore.model import facts, history
 from kistore.model.problems import Invalid
 from kistore.storage import state
-from tests.builders import Bench, digest, lines, stream
+from tests.builders import Bench, blob_digest, digest, lines, stream
 from tests.storage import packs
 from tests.support import ROOT
 
@@ -240,6 +240,16 @@ def test_whatever_a_mirror_lists_as_a_manifest(original, value):
             "NOT_CANONICAL",
             "WRONG_LINK_KIND",
         }
+
+
+@pytest.mark.parametrize("content", [b'{"author":}', b'{"author"\xff:"a"}', b'{"author":"a","parents":[1]}'])
+def test_a_commit_that_is_not_one(original, content):
+    member = ("commit", hashlib.sha256(content).digest(), content)
+    with copy_of(original) as store:
+        packs.install(store, packs.forged([member]))
+        found = store.verify()
+        assert [each.objects for each in found.errors if each.code == "INVALID_OBJECT"] == [[blob_digest(content)]]
+        exercise(store)
 
 
 def test_a_frame_cannot_expand_past_its_stated_size(original):
