@@ -20,7 +20,7 @@ from benchmarks.workshop import Workshop
 @click.option("--rounds", default=7, show_default=True, help="Times that each quick command is run.")
 @click.option("--keep", type=click.Path(path_type=Path), help="Keep inputs and stores here, and use any already there.")
 def main(export, suites, rounds, keep):
-    """Run kistore beside its peers. EXPORT is a KernelIndex catalog export. All suites need about 10 GB of disk."""
+    """Run kistore beside its peers. EXPORT is a KernelIndex catalog export. All suites need about 20 GB of disk."""
     compileall.compile_dir(Path(kistore.__file__).parent, quiet=1)  # as installing from a wheel does
     git = subprocess.run(["git", "--version"], capture_output=True, text=True, check=True).stdout.strip()
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {git}\n")
