@@ -86,7 +86,11 @@ def exclusion(run: Run, *, retracted: bool = False, superseded: bool = False, ha
         return "RETRACTED" if retracted else "SUPERSEDED"
     if run.value is None or run.unit is None:
         return None if has_metrics else "MISSING_PRIMARY_METRIC"
-    return "IMPLAUSIBLE_VALUE" if run.value <= 0 and measure(run.unit).is_time else None
+    return "IMPLAUSIBLE_VALUE" if is_implausible(run.value, run.unit) else None
+
+
+def is_implausible(value: float, unit: str) -> bool:
+    return value <= 0 and measure(unit).is_time
 
 
 def speedup(run: Run, over: Run) -> float | None:

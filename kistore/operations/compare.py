@@ -48,9 +48,9 @@ def _find(snapshot: Snapshot, name: str, ref: str | None) -> tuple[View, Run | N
     except NotFoundError as error:
         refs_advice = error.advice
     own_ref, colon, rest = name.partition(":")
-    named = next(_runs(snapshot, [(ref, name), *[(own_ref, rest)] * bool(colon)]), None)
-    elsewhere: list[tuple[str | None, str]] = [(each, name) for each in sorted(snapshot.state.refs) if ref is None]
-    found = [named] if named else list(_runs(snapshot, elsewhere))
+    if named := next(_runs(snapshot, [(ref, name), *[(own_ref, rest)] * bool(colon)]), None):
+        return named[1:]
+    found = list(_runs(snapshot, [(each, name) for each in sorted(snapshot.state.refs) if ref is None]))
     if not found:
         raise NotFoundError(f"no ref, commit or run is called {name!r}", f"{refs_advice} `kistore ls` lists the runs.")
     if len({run.digest for _, _, run in found}) > 1:

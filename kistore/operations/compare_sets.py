@@ -5,7 +5,7 @@ import itertools
 
 import msgspec
 
-from kistore.model import comparison, ranking, units
+from kistore.model import comparison, ranking
 from kistore.model.change import Value, geometric_mean
 from kistore.model.comparison import Basis
 from kistore.model.ranking import Standing, moment
@@ -79,11 +79,12 @@ class _Pairing:
         group = found[side][0]
         if len(chosen) == 2 and chosen[0].run.digest == chosen[1].run.digest:
             self._result.same += 1
-        elif len(chosen) == 2 and not self._sides[1].is_own(chosen[1].run.digest):
+        elif 1 in chosen and self._sides[1].is_own(chosen[1].run.digest):
+            self._judged.add(case_of(group.basis))
+            self._list(side, group, chosen)
+        elif len(chosen) == 2:
             self._inherited.append((group, chosen))
         else:
-            if 1 in chosen and (0 in chosen or self._sides[1].is_own(chosen[1].run.digest)):
-                self._judged.add(case_of(group.basis))
             self._list(side, group, chosen)
 
     def _list(self, side: int, group: Group, chosen: dict[int, Standing]) -> None:
@@ -119,7 +120,7 @@ class _Pairing:
         return {
             comparison.metric_name(each).replace("·", ":"): msgspec.structs.replace(
                 run,
-                status=IMPLAUSIBLE if each.value <= 0 and units.measure(each.unit).is_time else run.status,
+                status=IMPLAUSIBLE if ranking.is_implausible(each.value, each.unit) else run.status,
                 value=float(each.value),
                 unit=each.unit,
             )
@@ -153,8 +154,14 @@ class _Pairing:
         explained = set()
         for case in old.failing.keys() | new.failing.keys():
             before, after = old.failing.get(case), new.failing.get(case)
-            if before and after and old.also_passes(case) and not new.also_passes(case):
-                before = None if new.is_own(after.run.digest) else before  # What did pass in A has stopped passing.
+            if (
+                before
+                and after
+                and old.also_passes(case)
+                and not new.also_passes(case)
+                and new.is_own(after.run.digest)
+            ):
+                before = None  # What did pass in A has stopped passing.
             a = before.run if before else old.last_pass(case)
             b = after.run if after else new.last_pass(case)
             at, latest = (1, after) if after else (0, before)

@@ -16,7 +16,7 @@ from kistore.operations.exported import Exported
 from kistore.operations.filtering import Filters, kinds
 from kistore.operations.ls import selected_runs
 from kistore.operations.standing import Judge
-from kistore.storage.view import Group, Member, View
+from kistore.storage.view import Group, View
 
 _NAMED = 10  # runs left out for one reason past this many are only counted
 # JSON allows these raw, and YAML does not, or takes them for line breaks.
@@ -36,23 +36,21 @@ def submission(judge: Judge, filters: Filters, result: Exported, project: str | 
     if "BenchmarkRun" not in (kinds(filters.kind) or {"BenchmarkRun"}):
         raise InputError("a submission is made from benchmark runs", "Leave out --kind, or use --format jsonl.")
     runs, linked, named = _choose(judge, filters, set())
-    # Reading them as stored is several times quicker than by group, and it is rare that one has to go.
-    if unknown := {each.digest for each in _among(view, runs, linked) if not whole(view, each.digest)[1]}:
+
+    def of(*wanted: str) -> Iterator[str]:
+        held = (each.digest for each in view.members(*wanted) if each.type == "manifest")
+        return (digest for digest in held if digest in linked or digest in runs)
+
+    # Reading them as stored decompresses each frame once, and it is rare that one has to go.
+    if unknown := {digest for digest in of() if not whole(view, digest)[1]}:
         runs, linked, named = _choose(judge, filters, unknown)
     _report(named, result)
     if not runs:
         advice = "A submission holds complete benchmark runs that are neither retracted nor superseded."
         raise InputError("there is no run to submit", advice, result.warnings)
     projects = _Projects(view, project)
-    slugs = {
-        each.digest: projects.slug_of(each.digest)
-        for each in view.members("ImplementationRevision")
-        if each.digest in linked
-    }
+    slugs = {digest: projects.slug_of(digest) for digest in of("ImplementationRevision")}
     beside = functools.lru_cache(maxsize=1024)(lambda digest: whole(view, digest)[0])
-
-    def of(*wanted: str) -> Iterator[str]:
-        return (each.digest for each in _among(view, runs, linked, *wanted))
 
     def bundle(digest: str) -> bytes:
         spec = view.snapshot.manifest(digest).spec
@@ -79,14 +77,6 @@ def submission(judge: Judge, filters: Filters, result: Exported, project: str | 
         yield b"\n ]"
     yield b"\n}\n"
     result.runs, result.manifests = len(runs), len(runs) + len(linked) + len(projects.used)
-
-
-def _among(view: View, runs: set[str], linked: set[str], *wanted: str) -> Iterator[Member]:
-    return (
-        each
-        for each in view.members(*wanted)
-        if each.type == "manifest" and (each.digest in linked or each.digest in runs)
-    )
 
 
 def _choose(judge: Judge, filters: Filters, unknown: set[str]) -> tuple[set[str], set[str], dict[str, list[str]]]:

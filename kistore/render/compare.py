@@ -265,9 +265,8 @@ def _verdict(found: RunComparison | SetComparison) -> str | None:
     if isinstance(found, RunComparison):
         return f"{passed}{', by a forced ratio' * found.forced}."
     left = sum(map(len, (found.only_in_a, found.only_in_b, found.passed_over, found.undirected)))
-    return f"{passed}, and no new failure." + f" {count(left, 'benchmark was', 'benchmarks were')} not judged." * bool(
-        left
-    )
+    unjudged = f" {count(left, 'benchmark was', 'benchmarks were')} not judged." if left else ""
+    return f"{passed}, and no new failure.{unjudged}"
 
 
 def _differences_title(found: RunComparison | SetComparison) -> str:

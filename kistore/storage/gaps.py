@@ -1,4 +1,4 @@
-"""Finds the incomplete runs of a set in a few passes over the index, where a lookup a link takes ten times as long."""
+"""Finds the incomplete runs of a set in a few passes over the index, with no lookup for each link."""
 
 import sys
 from collections.abc import Iterator
